@@ -1,0 +1,98 @@
+eventsdir = $(pkgdatadir)/events
+completiondir = $(datadir)/bash-completion/completions
+
+AM_CPPFLAGS = -include config.h -DOP_EVENTS_DIR='"$(eventsdir)"'
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
+AM_LDFLAGS = -Wl,--as-needed
+
+# Each library may use only those above it.
+noinst_LIBRARIES = libop/libop.a libdb/libdb.a daemon/libdaemon.a
+libop_libop_a_SOURCES = \
+	libop/bytes.c libop/bytes.h libop/control.c libop/control.h libop/debug_file.c libop/debug_file.h \
+	libop/elf_bounds.c libop/elf_file.c libop/elf_file.h libop/error.c libop/error.h libop/event_spec.c \
+	libop/event_spec.h libop/event_table.c libop/event_table.h libop/file.c libop/file.h libop/intern.c \
+	libop/intern.h libop/machine.c libop/machine.h libop/memory.c libop/memory.h libop/naming.c \
+	libop/naming.h libop/portable_table.h libop/text.c libop/text.h libop/tool.c libop/tool.h \
+	libop/tree.c libop/tree.h
+nodist_libop_libop_a_SOURCES = libop/portable_table.c
+libdb_libdb_a_SOURCES = \
+	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/image.c libdb/image.h \
+	libdb/kept.c libdb/kept.h libdb/merge.c libdb/names.c libdb/names.h libdb/session.c libdb/session.h \
+	libdb/store.c libdb/store.h libdb/window.c libdb/window.h libdb/window_file.h libdb/window_read.c \
+	libdb/window_write.c
+daemon_libdaemon_a_SOURCES = \
+	daemon/claim.c daemon/claim.h daemon/collector.c daemon/collector.h daemon/config.c daemon/config.h \
+	daemon/image.c daemon/image.h daemon/keeper.c daemon/keeper.h daemon/launch.c daemon/launch.h \
+	daemon/listener.c daemon/listener.h daemon/log.c daemon/log.h daemon/privilege/broker.c \
+	daemon/privilege/broker.h daemon/privilege/broker_client.c daemon/privilege/sandbox.c \
+	daemon/privilege/sandbox.h daemon/recorder.c daemon/recorder.h daemon/settings.c daemon/settings.h \
+	daemon/shelf.c daemon/shelf.h daemon/source/live.c daemon/source/live.h daemon/source/perf_event.c \
+	daemon/source/perf_event.h daemon/source/perf_record.c daemon/source/perf_record.h \
+	daemon/source/record.h daemon/source/ring.c daemon/source/ring.h daemon/status.c daemon/status.h \
+	daemon/track/files.c daemon/track/files.h daemon/track/host.c daemon/track/host.h \
+	daemon/track/kallsyms.c daemon/track/kallsyms.h daemon/track/kernel.c daemon/track/kernel.h \
+	daemon/track/procfs.c daemon/track/procfs.h daemon/track/space.c daemon/track/space.h \
+	daemon/track/tasks.c daemon/track/tasks.h
+collector_libs = daemon/libdaemon.a libdb/libdb.a libop/libop.a
+report_libs = libpp/libpp.a libdb/libdb.a libop/libop.a
+
+bin_PROGRAMS = daemon/opscoped daemon/opctl pp/ophelp
+daemon_opscoped_LDADD = $(collector_libs) $(BASE_LIBS)
+daemon_opctl_LDADD = $(collector_libs) $(BASE_LIBS)
+pp_ophelp_LDADD = libop/libop.a $(JSON_LIBS) $(BASE_LIBS)
+dist_man_MANS = doc/man/opctl.1 doc/man/ophelp.1 doc/man/opscoped.8
+completed = opscoped opctl ophelp
+
+if REPORTS
+noinst_LIBRARIES += libpp/libpp.a
+libpp_libpp_a_SOURCES = \
+	libpp/annotate/annotate.h libpp/annotate/annotate_json.c libpp/annotate/assembly_text.c \
+	libpp/annotate/heat.c libpp/annotate/heat.h libpp/annotate/listing.c libpp/annotate/listing.h \
+	libpp/annotate/margin.c libpp/annotate/source_text.c libpp/annotate/sources.c \
+	libpp/annotate/sources.h libpp/archive/archive.c libpp/archive/archive.h libpp/archive/bundle.c \
+	libpp/archive/bundle.h libpp/archive/describe.c libpp/archive/describe.h libpp/bfd_file.c \
+	libpp/bfd_file.h libpp/binary.c libpp/binary.h libpp/columns.c libpp/columns.h libpp/debuginfod.c \
+	libpp/debuginfod.h libpp/demangle.c libpp/demangle.h libpp/format/csv.c libpp/format/databases.c \
+	libpp/format/databases.h libpp/format/format.h libpp/format/header.c libpp/format/json.c \
+	libpp/format/json.h libpp/format/summary.c libpp/format/table.c libpp/format/why.c libpp/input.c \
+	libpp/input.h libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c \
+	libpp/profile.h libpp/sort.c libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c libpp/symbols.h \
+	libpp/tar_tree.c libpp/tar_tree.h
+
+bin_PROGRAMS += pp/opreport pp/opannotate pp/oparchive
+pp_opreport_SOURCES = pp/opreport.c pp/reader.c pp/reader.h
+pp_opreport_LDADD = $(report_libs) $(REPORT_LIBS) $(JSON_LIBS) $(BASE_LIBS)
+pp_opannotate_SOURCES = pp/opannotate.c pp/reader.c
+pp_opannotate_LDADD = $(pp_opreport_LDADD)
+pp_oparchive_SOURCES = pp/oparchive.c pp/reader.c
+pp_oparchive_LDADD = $(pp_opreport_LDADD)
+dist_man_MANS += doc/man/opannotate.1 doc/man/oparchive.1 doc/man/opreport.1
+completed += opreport opannotate oparchive
+endif
+
+nobase_dist_pkgdata_DATA = events/generic/portable/events events/generic/portable/unit_masks
+dist_doc_DATA = \
+	README.md
+
+portable = $(srcdir)/events/generic/portable
+libop/portable_table.c: $(portable)/events $(portable)/unit_masks
+	$(AM_V_GEN)$(MKDIR_P) libop && { \
+		echo '#include "libop/portable_table.h"'; \
+		for name in events unit_masks; do \
+			echo "const char op_portable_$$name[] ="; \
+			$(SED) 's/[\\"]/\\&/g; s/.*/"&\\n"/' $(portable)/$$name; \
+			echo ';'; \
+		done; } >$@
+CLEANFILES = libop/portable_table.c
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(completiondir)'
+	for name in $(completed); do $(INSTALL_DATA) $(srcdir)/scripts/completion.bash '$(DESTDIR)$(completiondir)'/$$name; done
+
+uninstall-local:
+	for name in $(completed); do rm -f '$(DESTDIR)$(completiondir)'/$$name; done
+
+EXTRA_DIST = \
+	scripts/completion.bash
+
+include tests/tests.am

@@ -1,0 +1,138 @@
+#include "daemon/collector.h"
+
+#include "daemon/listener.h"
+#include "daemon/privilege/broker.h"
+#include "daemon/privilege/sandbox.h"
+#include "daemon/recorder.h"
+#include "daemon/source/live.h"
+#include "libop/file.h"
+
+/* Soon enough to find a process that lives for half a second still there. */
+#define DRAIN_INTERVAL (200 * OP_MILLISECOND)
+/* After tracking records, more are left to gather for this long, so that a fork storm wakes us rarely. */
+#define TRACKING_PAUSE (10 * OP_MILLISECOND)
+
+enum { SIGNALS, BROKER, LISTENER };
+
+struct opd_collector {
+	const struct opd_config *config;
+	struct odb_store *store;
+	struct odb_window manifest;
+	struct opd_broker_client broker;
+	struct opd_live *live;
+	struct opd_keeper *keeper;
+	struct opd_recorder *recorder;
+	int listener;
+	struct opd_poll_set waits;
+	size_t tracking_waits; /* the last ones */
+};
+
+static struct op_error *start(struct opd_collector *collector, int broker, int signals)
+{
+	op_machine_describe(&collector->manifest.facts);
+	op_facts_set(&collector->manifest.facts, "settings", collector->config->summary);
+	OP_TRY(opd_live_create(collector->config, &collector->manifest, &collector->live));
+	OP_TRY(opd_listen(collector->store, &collector->listener));
+	OP_TRY(opd_sandbox_enter(collector->store->top));
+
+	OP_TRY(opd_keeper_create(collector->store, collector->config->keep, &collector->keeper));
+	opd_broker_client_init(&collector->broker, broker, opd_live_features(collector->live)->has[OPD_HAS_CLOCK]);
+	collector->recorder =
+		opd_recorder_create(collector->config, &collector->broker.host, collector->keeper, &collector->manifest);
+	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = signals, .events = POLLIN };
+	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = broker, .events = POLLIN };
+	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = collector->listener, .events = POLLIN };
+	collector->tracking_waits = opd_live_descriptors(collector->live, &collector->waits);
+	opd_live_set_sampling(collector->live, true);
+	return NULL;
+}
+
+struct op_error *opd_collector_create(const struct opd_config *config, struct odb_store *store, int broker, int signals,
+				      struct opd_collector **collector)
+{
+	struct opd_collector *made = xmalloc(sizeof(*made));
+
+	*made = (struct opd_collector){ .config = config, .store = store, .listener = -1 };
+	struct op_error *error = start(made, broker, signals);
+	if (error)
+		opd_collector_destroy(made);
+	else
+		*collector = made;
+	return error;
+}
+
+void opd_collector_destroy(struct opd_collector *collector)
+{
+	if (!collector)
+		return;
+	opd_stop_listening(collector->store, &collector->listener);
+	opd_live_destroy(collector->live);
+	opd_recorder_destroy(collector->recorder);
+	opd_keeper_destroy(collector->keeper);
+	odb_window_deinit(&collector->manifest);
+	free(collector->waits.items);
+	free(collector);
+}
+
+const struct odb_window *opd_collector_manifest(const struct opd_collector *collector)
+{
+	return &collector->manifest;
+}
+
+static bool drain(struct opd_collector *collector)
+{
+	struct opd_sink sink = opd_recorder_sink(collector->recorder);
+	bool tracked = opd_live_drain(collector->live, &sink);
+
+	opd_recorder_tick(collector->recorder);
+	return tracked;
+}
+
+static void submit(struct opd_collector *collector, struct opd_request request)
+{
+	struct opd_sink sink = opd_recorder_sink(collector->recorder);
+
+	drain(collector);
+	opd_live_settle(collector->live, &sink);
+	opd_recorder_submit(collector->recorder, &request);
+}
+
+static bool stop(struct opd_collector *collector, struct opd_request request)
+{
+	opd_live_set_sampling(collector->live, false);
+	submit(collector, request);
+	return opd_keeper_wait(collector->keeper);
+}
+
+struct op_error *opd_collector_run(struct opd_collector *collector)
+{
+	const struct pollfd *waits = collector->waits.items;
+	uint64_t next_seal = op_now(CLOCK_MONOTONIC) + collector->config->window;
+	struct opd_request request;
+
+	for (bool tracked = false;; tracked = drain(collector)) {
+		uint64_t now = op_now(CLOCK_MONOTONIC);
+
+		if (now >= next_seal) {
+			submit(collector, (struct opd_request){ .verb = OPD_DUMP, .client = -1 });
+			next_seal = now + collector->config->window;
+		}
+		uint64_t patience = OP_MIN(tracked ? TRACKING_PAUSE : DRAIN_INTERVAL, next_seal - now);
+		if (poll(collector->waits.items, collector->waits.count - (tracked ? collector->tracking_waits : 0),
+			 (int)(patience / OP_MILLISECOND) + 1) <= 0)
+			continue;
+		if (waits[SIGNALS].revents || waits[BROKER].revents) {
+			if (!stop(collector, (struct opd_request){ .verb = OPD_STOP, .client = -1 }))
+				return op_fail("the samples since the last sealed window are lost");
+			return NULL;
+		}
+		if (!waits[LISTENER].revents || !opd_accept(collector->listener, &request))
+			continue;
+		if (request.verb != OPD_STOP)
+			submit(collector, request);
+		else if (stop(collector, request))
+			return NULL;
+		else
+			opd_live_set_sampling(collector->live, true);
+	}
+}

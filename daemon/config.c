@@ -1,0 +1,173 @@
+#include "daemon/config.h"
+
+#include "libop/file.h"
+#include "libop/naming.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+
+enum { DEFAULT_FREQUENCY = 997, MAX_FREQUENCY = 100000, MAX_EVENTS = 32 };
+
+static struct op_error *add_event(struct opd_config *config, const char *text)
+{
+	struct op_event_spec spec;
+
+	if (strcasecmp(text, "default") == 0)
+		return NULL;
+	OP_TRY(op_event_spec_parse(&config->table, text, &spec));
+	OP_EACH(known, &config->events)
+		if (known->event == spec.event && known->unit_mask == spec.unit_mask && known->kernel == spec.kernel &&
+		    known->user == spec.user)
+			return op_fail_usage("%s is given twice", spec.event->name);
+	if (config->events.count == MAX_EVENTS)
+		return op_fail_usage("at most %d events can be sampled at once", MAX_EVENTS);
+	*OP_PUSH(&config->events) = spec;
+	return NULL;
+}
+
+static struct op_error *add_separation(struct opd_config *config, const char *text)
+{
+	enum { NONE, THREAD, CPU, ALL };
+	/* The last three are OProfile's, and always hold here. */
+	static const char *const choices[] = { "none", "thread", "cpu", "all", "lib", "library", "kernel", NULL };
+	unsigned choice = 0;
+
+	OP_TRY(op_parse_choice(text, choices, &choice));
+	config->separate_threads = choice == THREAD || choice == ALL || (choice != NONE && config->separate_threads);
+	config->separate_cpus = choice == CPU || choice == ALL || (choice != NONE && config->separate_cpus);
+	return NULL;
+}
+
+static struct op_error *for_each_item(struct opd_config *config, const char *list,
+				      struct op_error *(*add)(struct opd_config *config, const char *text))
+{
+	OP_STRINGS struct op_strings items = { 0 };
+
+	op_split_list(list, &items);
+	OP_EACH(item, &items)
+		OP_TRY(add(config, *item));
+	return NULL;
+}
+
+static struct op_error *apply(struct opd_config *config, enum opd_setting setting, const char *value)
+{
+	static const char *const answers[] = { "no", "yes", "false", "true", "off", "on", "0", "1", NULL };
+	static const char *const keeps[] = { "none", "names", "auto", "full", NULL };
+	unsigned choice = 0;
+
+	switch (setting) {
+	case OPD_SET_EVENT:
+		return for_each_item(config, value, add_event);
+	case OPD_SET_FREQUENCY:
+		return op_parse_range(value, 1, MAX_FREQUENCY, &config->frequency);
+	case OPD_SET_SEPARATE:
+		return for_each_item(config, value, add_separation);
+	case OPD_SET_PID:
+		return op_parse_numbers(value, INT32_MAX, &config->pids);
+	case OPD_SET_CPU:
+		return strcasecmp(value, "all") == 0 ? NULL : op_parse_numbers(value, INT32_MAX, &config->cpus);
+	case OPD_SET_IMAGE:
+		if (strcmp(value, "all") != 0)
+			op_add_image_patterns(value, &config->images);
+		return NULL;
+	case OPD_SET_IDLE:
+		OP_TRY(op_parse_choice(value, answers, &choice));
+		config->keep_idle = choice % 2;
+		return NULL;
+	case OPD_SET_VMLINUX:
+		op_replace(&config->vmlinux, strcasecmp(value, "none") == 0 ? NULL : op_absolute_path(value));
+		return NULL;
+	case OPD_SET_WINDOW:
+		OP_TRY(op_parse_duration(value, &config->window));
+		if (config->window < 100 * OP_MILLISECOND || config->window > 86400 * OP_SECOND)
+			return op_fail_usage("'%s' is not between 100ms and 1d", value);
+		return NULL;
+	case OPD_SET_KEEP_IMAGES:
+		OP_TRY(op_parse_choice(value, keeps, &choice));
+		config->keep = choice;
+		return NULL;
+	case OPD_SET_BUFFER_SIZE:
+		OP_TRY(op_parse_size(value, &config->buffer_size));
+		if (config->buffer_size && (config->buffer_size < 4096 || config->buffer_size > 1 << 30))
+			return op_fail_usage("'%s' is not between 4K and 1G", value);
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+struct op_error *opd_config_init(struct opd_config *config, const struct opd_settings *settings)
+{
+	OP_STRINGS struct op_strings options = { 0 };
+
+	*config = (struct opd_config){ .frequency = DEFAULT_FREQUENCY, .window = 60 * OP_SECOND, .keep = OPD_KEEP_AUTO };
+	OP_TRY(op_event_table_load(OP_PORTABLE_TABLE, &config->table));
+	for (enum opd_setting setting = 0; setting < OPD_SETTINGS; setting++) {
+		const char *name = opd_setting_name(setting), *place = settings->places[setting];
+
+		OP_EACH(value, &settings->values[setting]) {
+			struct op_error *error = apply(config, setting, *value);
+
+			OP_TRY(place ? op_error_usage(op_error_prefix(error, "%s: %s", place, name), false)
+				     : op_error_prefix(error, "--%s", name));
+		}
+	}
+	opd_settings_list(settings, "--", &options);
+	config->summary = op_strings_join(&options, " ");
+	return NULL;
+}
+
+static struct op_error *check_vmlinux(const char *path)
+{
+	OP_BUFFER struct op_buffer notes = { 0 };
+	OP_ELF struct op_elf *file = NULL;
+	OP_CLOSE int fd = -1;
+	struct op_identity running = { 0 }, given = { 0 };
+	uint64_t base;
+
+	OP_TRY(op_open_regular(AT_FDCWD, path, 0, &fd));
+	OP_TRY(op_elf_create(fd, false, &file));
+	if (!op_elf_kernel_base(file, &base))
+		return op_fail("it has no symbol _text, so it is no unstripped kernel");
+	if (op_failed(op_read_file(AT_FDCWD, "/sys/kernel/notes", OP_MAX_TEXT_FILE, &notes)) ||
+	    !op_notes_build_id(op_cursor_over(notes.items, notes.count, OP_HOST_IS_BIG_ENDIAN), 4, &running))
+		return NULL;
+	if (!op_elf_build_id(file, &given) || !op_identity_equal(&given, &running))
+		return op_fail("it is not the running kernel: its build ID is %s, not %s",
+			       given.size ? op_identity_hex(&given).text : "missing", op_identity_hex(&running).text);
+	return NULL;
+}
+
+struct op_error *opd_config_check_machine(const struct opd_config *config)
+{
+	struct op_numbers online = { 0 };
+	struct op_error *error = op_machine_online_cpus(&online);
+	OP_FREE void *owner = online.items;
+
+	OP_TRY(error);
+	OP_EACH(cpu, &config->cpus)
+		if (!op_numbers_contain(&online, *cpu))
+			return op_error_hint(op_fail("--cpu: CPU %" PRIu64 " is not online", *cpu),
+					     "/sys/devices/system/cpu/online lists those that are.");
+	OP_EACH(pid, &config->pids)
+		if (!*pid || (kill((pid_t)*pid, 0) && errno == ESRCH))
+			return op_error_hint(op_fail("--pid: there is no process %" PRIu64, *pid),
+					     "Start the program first, or select it with --image.");
+	if (!config->vmlinux)
+		return NULL;
+	return op_error_hint(op_error_prefix(check_vmlinux(config->vmlinux), "--vmlinux: cannot use %s", config->vmlinux),
+			     "Give the running kernel's uncompressed vmlinux, or --no-vmlinux: kallsyms names the kernel.");
+}
+
+void opd_config_deinit(struct opd_config *config)
+{
+	op_event_table_deinit(&config->table);
+	free(config->events.items);
+	free(config->pids.items);
+	free(config->cpus.items);
+	op_strings_deinit(&config->images);
+	free(config->vmlinux);
+	free(config->summary);
+}

@@ -1,0 +1,31 @@
+/* The settings of one run, checked and typed. */
+#ifndef DAEMON_CONFIG_H
+#define DAEMON_CONFIG_H
+
+#include "daemon/settings.h"
+#include "libop/event_spec.h"
+
+enum opd_keep { OPD_KEEP_NONE, OPD_KEEP_NAMES, OPD_KEEP_AUTO, OPD_KEEP_FULL };
+
+struct opd_config {
+	struct op_event_table table;
+	OP_VEC(struct op_event_spec) events; /* none: cycles, else the timer */
+	uint64_t frequency;
+	bool separate_threads, separate_cpus, keep_idle;
+	struct op_numbers pids, cpus; /* empty: all */
+	struct op_strings images;     /* patterns; empty: all */
+	char *vmlinux;
+	uint64_t window; /* nanoseconds */
+	enum opd_keep keep;
+	uint64_t buffer_size; /* 0: follow the machine's memory */
+	char *summary;        /* the settings as options, for people */
+};
+
+#define OPD_CONFIG OP_AUTO(opd_config_deinit)
+
+struct op_error *opd_config_init(struct opd_config *config, const struct opd_settings *settings);
+/* Checks what depends on the machine as it is now: processes, CPUs and the kernel's build. */
+struct op_error *opd_config_check_machine(const struct opd_config *config);
+void opd_config_deinit(struct opd_config *config);
+
+#endif

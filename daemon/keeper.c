@@ -1,0 +1,249 @@
+#include "daemon/keeper.h"
+
+#include "daemon/log.h"
+#include "daemon/shelf.h"
+#include "daemon/status.h"
+#include "libdb/window_file.h"
+#include "libop/control.h"
+#include "libop/file.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <unistd.h>
+
+enum { MAX_QUEUED_FILES = 1024 };
+
+struct job {
+	struct job *next;
+	struct opd_shelf_item item; /* if it has an image; else the rest applies */
+	struct opd_batch batch;
+	struct opd_request request;
+};
+
+struct opd_keeper {
+	pthread_t thread;
+	pthread_mutex_t mutex;
+	pthread_cond_t changed;
+	/* Under the mutex. A job stays first while it runs. */
+	struct job *first, *last;
+	size_t queued, max_queued;
+	bool ending, succeeded;
+
+	/* The thread's own. */
+	struct opd_shelf shelf;
+	struct odb_window open;   /* all that is not sealed yet */
+	struct odb_window totals; /* the whole run's events and tallies */
+	char *trouble;            /* why the last seal failed */
+};
+
+static void absorb(struct opd_keeper *keeper, struct opd_batch *batch)
+{
+	struct odb_window head = batch->window;
+	bool fresh = !keeper->open.events.count;
+
+	head.databases.count = 0;
+	odb_window_merge(&keeper->totals, &head, ODB_SUM);
+	for (size_t i = 0; i < batch->images.count; i++)
+		odb_image_copy(&batch->window.databases.items[i].image, &batch->images.items[i]->record);
+	odb_window_merge(&keeper->open, &batch->window, ODB_SUM);
+	if (fresh)
+		odb_store_begin_window(keeper->shelf.store, &keeper->open);
+	odb_window_deinit(&batch->window);
+	opd_images_deinit(&batch->images);
+}
+
+/* A window that cannot be written stays open, and goes on collecting. */
+static struct op_error *seal(struct opd_keeper *keeper)
+{
+	keeper->open.partial = false;
+	struct op_error *error = op_error_hint(odb_store_seal(keeper->shelf.store, &keeper->open),
+					       "The daemon holds the samples and goes on; make room, and try again.");
+	char *trouble = error ? op_error_text(error) : NULL;
+
+	if (!trouble != !keeper->trouble)
+		opd_log("%s", trouble ? trouble : "samples are being written again");
+	op_replace(&keeper->trouble, trouble);
+	OP_TRY(error);
+	odb_window_deinit(&keeper->open);
+	opd_shelf_retry(&keeper->shelf);
+	return NULL;
+}
+
+static struct op_error *reset(struct opd_keeper *keeper, const struct opd_images *in_use)
+{
+	OP_INTERN struct op_intern keys = { 0 };
+
+	OP_EACH(image, in_use)
+		op_intern_text(&keys, odb_image_key(&(*image)->record).text);
+	OP_TRY(odb_store_reset(keeper->shelf.store, &keys));
+	odb_window_deinit(&keeper->open);
+	odb_window_deinit(&keeper->totals);
+	return NULL;
+}
+
+static struct op_error *carry_out(struct opd_keeper *keeper, const struct opd_request *request)
+{
+	switch (request->verb) {
+	case OPD_DUMP:
+	case OPD_STOP:
+		return seal(keeper);
+	case OPD_RESET:
+		return reset(keeper, &request->in_use);
+	case OPD_SAVE:
+		OP_TRY(seal(keeper));
+		OP_TRY(odb_store_save(keeper->shelf.store, request->argument));
+		odb_window_deinit(&keeper->totals);
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+static void send_body(struct opd_keeper *keeper, struct opd_request *request)
+{
+	if (request->verb == OPD_SNAPSHOT) {
+		keeper->open.partial = true;
+		op_failed(odb_window_write(&keeper->open, request->client));
+	} else if (request->verb == OPD_STOP) {
+		dprintf(request->client, "%d\n", (int)getppid());
+	} else if (request->verb == OPD_STATUS_VERB) {
+		FILE *out = fdopen(request->client, "w");
+
+		if (!out)
+			return;
+		op_take_fd(&request->client);
+		opd_print_status(out, &keeper->totals, keeper->shelf.store, keeper->trouble);
+		fclose(out);
+	}
+}
+
+static bool serve(struct opd_keeper *keeper, struct opd_batch *batch, struct opd_request *request)
+{
+	absorb(keeper, batch);
+	OP_ERROR struct op_error *error = carry_out(keeper, request);
+
+	/* A client that has gone away is no concern of ours. */
+	if (request->client >= 0 && !op_failed(op_control_answer(request->client, error)) && !error)
+		send_body(keeper, request);
+	op_cleanup_close(&request->client);
+	free(request->argument);
+	opd_images_deinit(&request->in_use);
+	return !error;
+}
+
+static void *work(void *self)
+{
+	struct opd_keeper *keeper = self;
+
+	pthread_mutex_lock(&keeper->mutex);
+	while (keeper->first || !keeper->ending) {
+		struct job *job = keeper->first;
+		bool succeeded = keeper->succeeded;
+
+		if (!job) {
+			pthread_cond_wait(&keeper->changed, &keeper->mutex);
+			continue;
+		}
+		bool frees_much = job->item.fd < 0;
+
+		pthread_mutex_unlock(&keeper->mutex);
+		if (job->item.image)
+			opd_shelf_add(&keeper->shelf, &job->item);
+		else
+			succeeded = serve(keeper, &job->batch, &job->request);
+		if (frees_much)
+			malloc_trim(0);
+		pthread_mutex_lock(&keeper->mutex);
+		keeper->succeeded = succeeded;
+		keeper->first = job->next;
+		keeper->queued--;
+		free(job);
+		pthread_cond_broadcast(&keeper->changed);
+	}
+	pthread_mutex_unlock(&keeper->mutex);
+	return NULL;
+}
+
+struct op_error *opd_keeper_create(struct odb_store *store, enum opd_keep keep, struct opd_keeper **keeper)
+{
+	struct opd_keeper *made = xmalloc(sizeof(*made));
+
+	*made = (struct opd_keeper){
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.max_queued = OP_MIN(MAX_QUEUED_FILES, (size_t)sysconf(_SC_OPEN_MAX) / 8 + 1),
+		.shelf = { .store = store, .keep = keep },
+	};
+	int failure = pthread_create(&made->thread, NULL, work, made);
+	if (failure) {
+		free(made);
+		return op_fail_errno(failure, "cannot start a thread");
+	}
+	*keeper = made;
+	return NULL;
+}
+
+void opd_keeper_destroy(struct opd_keeper *keeper)
+{
+	if (!keeper)
+		return;
+	pthread_mutex_lock(&keeper->mutex);
+	keeper->ending = true;
+	pthread_cond_broadcast(&keeper->changed);
+	pthread_mutex_unlock(&keeper->mutex);
+	pthread_join(keeper->thread, NULL);
+	opd_shelf_deinit(&keeper->shelf);
+	odb_window_deinit(&keeper->open);
+	odb_window_deinit(&keeper->totals);
+	free(keeper->trouble);
+	free(keeper);
+}
+
+/* A job may hold a descriptor, so a full queue makes the caller wait; the rings count what that costs. */
+static void enqueue(struct opd_keeper *keeper, const struct job *content)
+{
+	struct job *job = xmemdup(content, sizeof(*job), sizeof(*job));
+
+	pthread_mutex_lock(&keeper->mutex);
+	while (keeper->queued >= keeper->max_queued)
+		pthread_cond_wait(&keeper->changed, &keeper->mutex);
+	*(keeper->first ? &keeper->last->next : &keeper->first) = job;
+	keeper->last = job;
+	keeper->queued++;
+	pthread_cond_broadcast(&keeper->changed);
+	pthread_mutex_unlock(&keeper->mutex);
+}
+
+void opd_keeper_identify(struct opd_keeper *keeper, struct opd_image *image, int fd, const struct stat *status,
+			 bool at_path)
+{
+	struct job job = { .item = { .image = opd_image_retain(image), .fd = fd, .at_path = at_path } };
+
+	if (status) {
+		job.item.status = *status;
+		job.item.may_change = true;
+	}
+	enqueue(keeper, &job);
+}
+
+void opd_keeper_keep_symbols(struct opd_keeper *keeper, struct opd_image *image, struct odb_names *names)
+{
+	enqueue(keeper, &(struct job){ .item = { .image = opd_image_retain(image), .fd = -1, .names = *names } });
+	*names = (struct odb_names){ 0 };
+}
+
+void opd_keeper_submit(struct opd_keeper *keeper, struct opd_batch *batch, struct opd_request *request)
+{
+	enqueue(keeper, &(struct job){ .item.fd = -1, .batch = *batch, .request = *request });
+	*batch = (struct opd_batch){ 0 };
+}
+
+bool opd_keeper_wait(struct opd_keeper *keeper)
+{
+	pthread_mutex_lock(&keeper->mutex);
+	while (keeper->first)
+		pthread_cond_wait(&keeper->changed, &keeper->mutex);
+	bool succeeded = keeper->succeeded;
+	pthread_mutex_unlock(&keeper->mutex);
+	return succeeded;
+}

@@ -1,0 +1,151 @@
+#include "daemon/privilege/broker.h"
+
+#include "libop/file.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum { MAX_VDSO = 256 << 10 };
+
+static void send_answer(int socket, struct opd_answer answer, int fd)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { .header = { .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS } };
+	struct iovec content = { &answer, sizeof(answer) };
+	struct msghdr message = { .msg_iov = &content, .msg_iovlen = 1 };
+
+	if (fd >= 0) {
+		memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+		message.msg_control = &control;
+		message.msg_controllen = sizeof(control);
+	} else if (!answer.errnum) {
+		answer.errnum = errno ? errno : EIO;
+	}
+	TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+}
+
+static void copy_text(const char *path, enum opd_host_text what, int from, int to)
+{
+	char chunk[1 << 16];
+	ssize_t size;
+
+	if (what == OPD_EXECUTABLE) {
+		size = readlink(path, chunk, sizeof(chunk));
+		op_failed(op_write_all(to, chunk, OP_MAX(size, 0)));
+	} else if (what == OPD_PROCESSES || what == OPD_THREADS) {
+		OP_STRINGS struct op_strings names = { 0 };
+
+		op_failed(op_list_directory(from, &names));
+		OP_FREE char *lines = op_strings_join(&names, "\n");
+		op_failed(op_write_all(to, lines, strlen(lines)));
+	} else {
+		while ((size = read(from, chunk, sizeof(chunk))) > 0 && !op_failed(op_write_all(to, chunk, size)))
+			;
+	}
+}
+
+/* The text goes through a pipe, since older kernels check privileges on each read, not on open. */
+static void answer_text(int socket, const struct opd_question *question)
+{
+	static const char *const names[] = {
+		[OPD_PROCESSES] = "/proc",       [OPD_THREADS] = "task",
+		[OPD_MAPS] = "maps",             [OPD_COMM] = "comm",
+		[OPD_STATUS] = "status",         [OPD_EXECUTABLE] = "exe",
+		[OPD_KALLSYMS] = "/proc/kallsyms", [OPD_MODULES] = "/proc/modules",
+		[OPD_KERNEL_NOTES] = "/sys/kernel/notes",
+	};
+	const char *name = names[question->text % OP_COUNT(names)];
+	OP_FREE char *path = *name == '/' ? xstrdup(name) : xasprintf("/proc/%" PRIu32 "/%s", question->tid, name);
+	OP_CLOSE int from = open(path, (name == names[OPD_EXECUTABLE] ? O_PATH | O_NOFOLLOW : O_RDONLY) | O_CLOEXEC);
+	int ends[2] = { -1, -1 };
+
+	if (from < 0 || pipe2(ends, O_CLOEXEC)) {
+		send_answer(socket, (struct opd_answer){ 0 }, -1);
+		return;
+	}
+	send_answer(socket, (struct opd_answer){ 0 }, ends[0]);
+	close(ends[0]);
+	copy_text(path, question->text, from, ends[1]);
+	close(ends[1]);
+}
+
+/* Opens `path` if it leads to the inode in question, else returns -1. */
+static int open_if_mapped(const char *path, const struct opd_question *question)
+{
+	OP_CLOSE int fd = -1;
+	struct stat status;
+	struct statfs mount;
+
+	if (op_failed(op_open_regular(AT_FDCWD, path, 0, &fd)) || fstat(fd, &status) || fstatfs(fd, &mount))
+		return -1;
+	/* These two show stat another device than mappings, and overlayfs may mark the inode's high bits. */
+	uint32_t type = mount.f_type;
+	bool same = type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC
+			    ? (uint32_t)status.st_ino == (uint32_t)question->inode
+			    : status.st_ino == question->inode && status.st_dev == question->device;
+
+	return same || !question->inode ? op_take_fd(&fd) : -1;
+}
+
+static void answer_mapped_file(int socket, const struct opd_question *question)
+{
+	OP_FREE char *mapping = xasprintf("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, question->tid, question->start,
+					  question->start + question->size);
+	OP_FREE char *program = xasprintf("/proc/%" PRIu32 "/exe", question->tid);
+	OP_FREE char *inside = xasprintf("/proc/%" PRIu32 "/root%s", question->tid, question->path);
+	OP_CLOSE int fd = open_if_mapped(question->path, question);
+	struct opd_answer answer = { .at_path = fd >= 0 };
+
+	if (fd < 0 || !question->inode) {
+		op_cleanup_close(&fd);
+		fd = open_if_mapped(inside, question);
+	}
+	if (fd < 0 && answer.at_path)
+		fd = open_if_mapped(question->path, question);
+	answer.literal = fd >= 0;
+	if (fd < 0)
+		fd = open_if_mapped(mapping, question);
+	if (fd < 0 && question->inode)
+		fd = open_if_mapped(program, question);
+	answer.errnum = fd < 0 ? ENOENT : 0;
+	send_answer(socket, answer, fd);
+}
+
+/* Only what starts like an ELF file is handed out, so that this is no way to read any memory. */
+static void answer_vdso(int socket, const struct opd_question *question)
+{
+	OP_FREE char *path = xasprintf("/proc/%" PRIu32 "/mem", question->tid);
+	OP_FREE char *bytes = xcalloc(1, MAX_VDSO);
+	OP_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+	OP_CLOSE int fd = -1;
+
+	if (memory >= 0 && question->size <= MAX_VDSO && !op_failed(op_read_at(memory, question->start, bytes, question->size)) &&
+	    memcmp(bytes, ELFMAG, SELFMAG) == 0)
+		op_failed(op_memory_file(bytes, question->size, &fd));
+	send_answer(socket, (struct opd_answer){ .errnum = fd < 0 ? ESRCH : 0 }, fd);
+}
+
+bool opd_broker_answer(int socket)
+{
+	struct opd_question question = { 0 };
+
+	if (TEMP_FAILURE_RETRY(recv(socket, &question, sizeof(question), 0)) <= 0)
+		return false;
+	question.path[sizeof(question.path) - 1] = 0;
+	if (question.type == OPD_ASK_TEXT)
+		answer_text(socket, &question);
+	else if (question.type == OPD_ASK_MAPPED_FILE)
+		answer_mapped_file(socket, &question);
+	else
+		answer_vdso(socket, &question);
+	return true;
+}

@@ -1,0 +1,39 @@
+/*
+ * The daemon's two processes. The broker keeps its privileges and parses nothing: it copies a fixed set
+ * of /proc files and opens mapped files. The worker asks it, one question at a time, over a socket pair.
+ */
+#ifndef DAEMON_PRIVILEGE_BROKER_H
+#define DAEMON_PRIVILEGE_BROKER_H
+
+#include "daemon/track/host.h"
+
+#include <limits.h>
+
+enum opd_question_type { OPD_ASK_TEXT, OPD_ASK_MAPPED_FILE, OPD_ASK_VDSO };
+
+struct opd_question {
+	enum opd_question_type type;
+	enum opd_host_text text;
+	uint32_t tid;
+	uint64_t start, size, device, inode;
+	char path[PATH_MAX + 16];
+};
+
+/* It comes with a descriptor unless errnum is set. */
+struct opd_answer {
+	int errnum;
+	bool at_path, literal;
+};
+
+/* The broker's side: answers one question. False once the worker has gone. */
+bool opd_broker_answer(int socket);
+
+/* The worker's side. */
+struct opd_broker_client {
+	struct opd_host host;
+	int socket; /* borrowed */
+};
+
+void opd_broker_client_init(struct opd_broker_client *client, int socket, bool shares_clock);
+
+#endif

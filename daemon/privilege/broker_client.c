@@ -1,0 +1,97 @@
+#include "daemon/privilege/broker.h"
+
+#include "libop/file.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Returns the descriptor, or -1 with answer->errnum set. */
+static int ask(struct opd_host *host, const struct opd_question *question, struct opd_answer *answer)
+{
+	int socket = ((struct opd_broker_client *)host)->socket, fd = -1;
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control;
+	struct iovec content = { answer, sizeof(*answer) };
+	struct msghdr message = { .msg_iov = &content, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control) };
+	size_t size = offsetof(struct opd_question, path) + strlen(question->path);
+
+	*answer = (struct opd_answer){ .errnum = EPIPE };
+	if (TEMP_FAILURE_RETRY(send(socket, question, size, MSG_NOSIGNAL)) < 0 ||
+	    TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) <= 0)
+		return -1;
+	if (message.msg_controllen >= CMSG_LEN(sizeof(int)))
+		memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
+	else if (!answer->errnum)
+		answer->errnum = EMFILE;
+	return fd;
+}
+
+static int ask_about(struct opd_host *host, enum opd_question_type type, uint32_t tid, const struct opd_map *map,
+		     struct opd_answer *answer)
+{
+	struct opd_question question = { type, 0, tid, map->start, map->size, map->device, map->inode, "" };
+
+	snprintf(question.path, sizeof(question.path), "%s", map->path);
+	return ask(host, &question, answer);
+}
+
+static FILE *read_text(struct opd_host *host, enum opd_host_text what, uint32_t tid)
+{
+	struct opd_answer answer;
+	OP_CLOSE int fd = ask(host, &(struct opd_question){ .type = OPD_ASK_TEXT, .text = what, .tid = tid }, &answer);
+	FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+
+	if (stream)
+		op_take_fd(&fd);
+	return stream;
+}
+
+static struct op_error *open_mapped(struct opd_host *host, uint32_t tid, const struct opd_map *map,
+				    struct opd_opened *opened)
+{
+	struct opd_answer answer;
+	int fd = ask_about(host, OPD_ASK_MAPPED_FILE, tid, map, &answer);
+
+	*opened = (struct opd_opened){ fd, answer.at_path, answer.literal };
+	if (answer.errnum == ENOENT)
+		return op_fail("its path no longer led to the mapped file, and the process was gone or out of reach");
+	return fd < 0 ? op_fail_errno(answer.errnum, "its file could not be opened") : NULL;
+}
+
+static struct op_error *open_vdso(struct opd_host *host, uint32_t tid, const struct opd_map *map, int *fd)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number */
+	const void *ours = (const void *)getauxval(AT_SYSINFO_EHDR);
+	bool same_width = (map->start > UINT32_MAX) == (sizeof(ours) > 4);
+	struct opd_answer answer;
+
+	/* Our own copy outlasts any process, and no debugger has written to it. */
+	*fd = ours && same_width ? ask_about(host, OPD_ASK_VDSO, getpid(),
+					     &(struct opd_map){ .start = (uintptr_t)ours, .size = map->size, .path = "" }, &answer)
+				 : -1;
+	if (*fd < 0)
+		*fd = ask_about(host, OPD_ASK_VDSO, tid, map, &answer);
+	return *fd < 0 ? op_fail_errno(answer.errnum, "it could not be copied") : NULL;
+}
+
+static bool is_alive(struct opd_host *host, uint32_t tid)
+{
+	return kill((pid_t)tid, 0) == 0 || errno != ESRCH;
+}
+
+void opd_broker_client_init(struct opd_broker_client *client, int socket, bool shares_clock)
+{
+	client->host = (struct opd_host){
+		.read = read_text,
+		.open_mapped = open_mapped,
+		.open_vdso = open_vdso,
+		.is_alive = is_alive,
+		.shares_clock = shares_clock,
+	};
+	client->socket = socket;
+}

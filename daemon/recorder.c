@@ -1,0 +1,291 @@
+#include "daemon/recorder.h"
+
+#include "daemon/track/kernel.h"
+#include "daemon/track/tasks.h"
+#include "libop/file.h"
+#include "libop/naming.h"
+
+#define UNKNOWN "[unknown]"
+
+enum { THOROUGH_SWEEP_EVERY = 30 };
+enum nowhere { UNMAPPED, UNKNOWN_KERNEL_CODE, HYPERVISOR, GUEST, NOWHERES };
+
+struct opd_recorder {
+	const struct opd_config *config;
+	const struct odb_window *manifest;
+	struct opd_keeper *keeper;
+	struct opd_files files;
+	struct opd_tasks tasks;
+	struct opd_kernel kernel;
+	struct opd_image *nowhere[NOWHERES];
+
+	struct opd_batch batch;
+	uint64_t batch_number;
+	uint64_t started, swept; /* CLOCK_MONOTONIC */
+};
+
+/* Where a sample was. */
+struct location {
+	struct opd_image *image;
+	uint64_t offset;
+	const char *symbol;          /* for generated code */
+	struct opd_mapping *mapping; /* for user code */
+};
+
+static void begin_batch(struct opd_recorder *recorder)
+{
+	struct odb_window *window = &recorder->batch.window;
+
+	odb_window_merge(window, recorder->manifest, ODB_SUM);
+	window->utc.start = op_now(CLOCK_REALTIME);
+	window->boot_time.start = op_now(CLOCK_BOOTTIME);
+	recorder->started = op_now(CLOCK_MONOTONIC);
+	recorder->batch_number++;
+}
+
+static struct opd_image *create_nowhere(const char *path, const char *problem)
+{
+	struct opd_image *image = opd_image_create(ODB_UNKNOWN_CODE, path);
+
+	image->record.problem = xstrdup(problem);
+	return image;
+}
+
+struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct opd_host *host,
+					 struct opd_keeper *keeper, struct odb_window *manifest)
+{
+	struct opd_recorder *recorder = xmalloc(sizeof(*recorder));
+
+	*recorder = (struct opd_recorder){ .config = config, .manifest = manifest, .keeper = keeper };
+	recorder->nowhere[UNMAPPED] = create_nowhere(UNKNOWN, "no known mapping held the address: the process is outside "
+							      "the daemon's PID namespace, or its records were dropped");
+	recorder->nowhere[UNKNOWN_KERNEL_CODE] = create_nowhere("[unknown kernel code]", "kallsyms lists nothing there");
+	recorder->nowhere[HYPERVISOR] = create_nowhere("[hypervisor]", "the hypervisor's code cannot be seen from here");
+	recorder->nowhere[GUEST] = create_nowhere("[guest]", "a virtual machine's code is named by profiling inside it");
+
+	opd_kernel_init(&recorder->kernel, host, keeper, config->vmlinux ? config->vmlinux : ODB_KALLSYMS_PATH,
+			op_facts_get(&manifest->facts, "kernel"));
+	if (recorder->kernel.hidden)
+		op_note(&manifest->notes, "%s", recorder->kernel.image->record.problem);
+	opd_files_init(&recorder->files, host, keeper);
+	opd_tasks_init(&recorder->tasks, &recorder->files);
+	opd_tasks_scan(&recorder->tasks);
+	OP_EACH(pid, &config->pids)
+		opd_tasks_select(&recorder->tasks, *pid);
+	begin_batch(recorder);
+	return recorder;
+}
+
+void opd_recorder_destroy(struct opd_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	opd_tasks_deinit(&recorder->tasks);
+	opd_files_deinit(&recorder->files);
+	opd_kernel_deinit(&recorder->kernel);
+	for (size_t i = 0; i < NOWHERES; i++)
+		opd_image_release(recorder->nowhere[i]);
+	odb_window_deinit(&recorder->batch.window);
+	opd_images_deinit(&recorder->batch.images);
+	free(recorder);
+}
+
+static void tally(struct opd_recorder *recorder, uint32_t event, enum odb_tally_kind kind, const char *cause, uint64_t count)
+{
+	*odb_event_tally(&recorder->batch.window.events.items[event], kind, cause) += count;
+}
+
+static const char *application_of(const struct opd_recorder *recorder, const struct opd_process *process)
+{
+	return process->executable ? process->executable->name : process->in_kernel ? recorder->kernel.image->record.path : UNKNOWN;
+}
+
+/* Brings the thread's cached context up to date for this sample. */
+static void update_context(struct opd_recorder *recorder, struct opd_thread *thread, const struct opd_record *record)
+{
+	const struct opd_config *config = recorder->config;
+	const struct opd_process *process = thread->process;
+	struct odb_window *window = &recorder->batch.window;
+	uint32_t cpu = config->separate_cpus ? record->sample.cpu : 0;
+	struct odb_context context = { 0 };
+
+	if (thread->context.batch == recorder->batch_number && thread->context.event == record->event &&
+	    thread->context.cpu == cpu && thread->context.executable == process->executable)
+		return;
+	odb_context_set(&context, ODB_EVENT, record->event);
+	odb_context_set_text(window, &context, ODB_APP, application_of(recorder, process));
+	odb_context_set_text(window, &context, ODB_COMM, opd_thread_comm(&recorder->tasks, thread));
+	if (config->separate_threads) {
+		odb_context_set(&context, ODB_TGID, process->pid == UINT32_MAX ? 0 : process->pid);
+		odb_context_set(&context, ODB_TID, thread->tid == UINT32_MAX ? 0 : thread->tid);
+	}
+	if (config->separate_cpus)
+		odb_context_set(&context, ODB_CPU, cpu);
+	thread->context.batch = recorder->batch_number;
+	thread->context.executable = process->executable;
+	thread->context.event = record->event;
+	thread->context.cpu = cpu;
+	thread->context.index = odb_window_add_context(window, &context);
+	thread->context.selected = !config->images.count || op_path_matches(&config->images, application_of(recorder, process));
+}
+
+static struct location locate_in_kernel(struct opd_recorder *recorder, const struct opd_record *record)
+{
+	const struct opd_mapping *mapping = opd_kernel_find(&recorder->kernel, record->sample.address, record->time);
+
+	if (!mapping)
+		return (struct location){ .image = recorder->kernel.hidden ? recorder->kernel.image
+									   : recorder->nowhere[UNKNOWN_KERNEL_CODE] };
+	return (struct location){
+		.image = mapping->image,
+		.offset = record->sample.address - mapping->start + mapping->offset,
+		.symbol = mapping->backing->kind == OPD_BACKED_BY_NAME ? mapping->backing->name : NULL,
+	};
+}
+
+static struct location locate(struct opd_recorder *recorder, struct opd_thread *thread, const struct opd_record *record)
+{
+	enum opd_mode mode = record->sample.mode;
+
+	if (mode == OPD_KERNEL)
+		return locate_in_kernel(recorder, record);
+	struct opd_mapping *mapping = mode == OPD_USER ? opd_space_find(&thread->process->space, record->sample.address) : NULL;
+
+	if (!mapping || mapping->since > record->time)
+		return (struct location){ .image = recorder->nowhere[mode == OPD_HYPERVISOR ? HYPERVISOR
+								     : mode == OPD_GUEST    ? GUEST
+											    : UNMAPPED] };
+	return (struct location){ .offset = record->sample.address - mapping->start + mapping->offset, .mapping = mapping };
+}
+
+static void enter_batch(struct opd_recorder *recorder, struct opd_image *image)
+{
+	const struct op_strings *patterns = &recorder->config->images;
+
+	if (image->batch == recorder->batch_number)
+		return;
+	image->batch = recorder->batch_number;
+	image->database = recorder->batch.images.count;
+	image->selected = op_path_matches(patterns, image->record.path) ||
+			  (image->record.kind == ODB_KERNEL && op_kernel_matches(patterns));
+	*OP_PUSH(&recorder->batch.images) = opd_image_retain(image);
+	OP_PUSH(&recorder->batch.window.databases);
+}
+
+static void note_mapping(struct opd_recorder *recorder, const struct opd_thread *thread, const struct location *at)
+{
+	struct odb_window *window = &recorder->batch.window;
+	struct opd_mapping *mapping = at->mapping;
+
+	mapping->batch = recorder->batch_number;
+	odb_window_add_mapping(window, (struct odb_mapping){
+					       .app = odb_context_get(odb_window_context(window, thread->context.index), ODB_APP),
+					       .image = at->image->database,
+					       .pid = thread->process->pid,
+					       .start = mapping->start,
+					       .size = mapping->end - mapping->start,
+					       .offset = at->image->record.kind == ODB_ANONYMOUS ? 0 : mapping->offset,
+				       });
+}
+
+static uint32_t with_symbol(struct odb_window *window, uint32_t index, const char *symbol, uint64_t start)
+{
+	struct odb_context context = *odb_window_context(window, index);
+
+	odb_context_set_text(window, &context, ODB_SYMBOL, symbol);
+	odb_context_set(&context, ODB_SYMBOL_START, start);
+	return odb_window_add_context(window, &context);
+}
+
+/* Returns why the sample is set aside, or NULL once it is stored. */
+static const char *count_sample(struct opd_recorder *recorder, const struct opd_record *record)
+{
+	const struct opd_config *config = recorder->config;
+	struct odb_window *window = &recorder->batch.window;
+
+	if (!record->pid && record->sample.mode == OPD_KERNEL && !config->keep_idle &&
+	    opd_kernel_is_idle(&recorder->kernel, record->sample.address))
+		return "idle";
+	struct opd_thread *thread = opd_tasks_thread(&recorder->tasks, record->pid, record->tid);
+	if (config->pids.count && !thread->process->selected)
+		return "outside --pid";
+	update_context(recorder, thread, record);
+
+	struct location at = locate(recorder, thread, record);
+	/* Checked before binding, so that nothing is kept of a file that is not to be recorded. */
+	if (at.mapping && !at.mapping->image && !thread->context.selected &&
+	    !op_path_matches(&config->images, at.mapping->backing->name))
+		return "outside --image";
+	if (at.mapping)
+		at.image = opd_files_bind(&recorder->files, thread->tid, at.mapping, record->time);
+	enter_batch(recorder, at.image);
+	if (!thread->context.selected && !at.image->selected)
+		return "outside --image";
+	if (at.mapping && at.mapping->batch != recorder->batch_number)
+		note_mapping(recorder, thread, &at);
+
+	uint32_t context = at.symbol ? with_symbol(window, thread->context.index, at.symbol, 0) : thread->context.index;
+	odb_counts_add(&window->databases.items[at.image->database].counts, at.offset, context, 1, record->sample.weight);
+	window->events.items[record->event].stored++;
+	return NULL;
+}
+
+static void take(void *self, const struct opd_record *record)
+{
+	struct opd_recorder *recorder = self;
+	const char *aside;
+
+	switch (record->type) {
+	case OPD_SAMPLE:
+		if ((aside = count_sample(recorder, record)))
+			tally(recorder, record->event, ODB_SET_ASIDE, aside, 1);
+		break;
+	case OPD_TALLY:
+		tally(recorder, record->event, record->tally.kind, record->tally.cause, record->tally.count);
+		break;
+	case OPD_KERNEL_CODE:
+		opd_kernel_apply(&recorder->kernel, record);
+		break;
+	case OPD_GAP:
+		op_note(&recorder->batch.window.notes,
+			"records of forks and mappings were dropped, so some samples are under " UNKNOWN "; raise --buffer-size");
+		opd_tasks_apply(&recorder->tasks, record);
+		break;
+	default:
+		opd_tasks_apply(&recorder->tasks, record);
+	}
+}
+
+struct opd_sink opd_recorder_sink(struct opd_recorder *recorder)
+{
+	return (struct opd_sink){ take, recorder };
+}
+
+void opd_recorder_tick(struct opd_recorder *recorder)
+{
+	uint64_t now = op_now(CLOCK_MONOTONIC);
+
+	opd_files_tick(&recorder->files);
+	recorder->kernel.modules_checked = false;
+	if (now - recorder->swept < OP_SECOND)
+		return;
+	recorder->swept = now;
+	opd_tasks_sweep(&recorder->tasks, recorder->tasks.sweeps % THOROUGH_SWEEP_EVERY == 0);
+	opd_files_sweep(&recorder->files);
+}
+
+void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *request)
+{
+	struct odb_window *window = &recorder->batch.window;
+
+	if (request->verb == OPD_RESET) {
+		opd_tasks_images(&recorder->tasks, &request->in_use);
+		opd_files_images(&recorder->files, &request->in_use);
+		opd_space_images(&recorder->kernel.space, &request->in_use);
+	}
+	window->utc.end = op_now(CLOCK_REALTIME);
+	window->boot_time.end = op_now(CLOCK_BOOTTIME);
+	window->duration = op_now(CLOCK_MONOTONIC) - recorder->started;
+	opd_keeper_submit(recorder->keeper, &recorder->batch, request);
+	begin_batch(recorder);
+}

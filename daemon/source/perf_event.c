@@ -1,0 +1,199 @@
+#include "daemon/source/perf_event.h"
+
+#include "daemon/source/ring.h"
+#include "libop/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { FORMAT_LOST = 1 << 4 /* PERF_FORMAT_LOST, which older headers lack */ };
+enum { TRIAL_PERIOD = 100000, TRIAL_MILLISECONDS = 50 };
+
+int opd_perf_open(struct perf_event_attr *attr, int pid, int cpu)
+{
+	attr->size = sizeof(*attr);
+	int fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, 0UL);
+
+	if (fd >= 0)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return fd;
+}
+
+struct op_error *opd_perf_explain(int errnum, const char *what)
+{
+	struct op_error *error;
+
+	switch (errnum) {
+	case EACCES:
+	case EPERM:
+		error = op_fail("cannot sample %s: permission denied (kernel.perf_event_paranoid is %ld)", what,
+				op_kernel_setting("perf_event_paranoid", 2));
+		op_error_hint(error, geteuid() ? "Run as root."
+					       : "Root needs CAP_PERFMON or CAP_SYS_ADMIN here, and a seccomp policy "
+						 "that allows perf_event_open.");
+		break;
+	case ENOSYS:
+		error = op_fail("cannot sample %s: this kernel has no perf events", what);
+		op_error_hint(error, "Use a kernel built with CONFIG_PERF_EVENTS, outside of user-mode emulation.");
+		break;
+	case ENOENT:
+	case ENODEV:
+		error = op_fail("cannot sample %s: this machine has no PMU that counts it (most virtual machines have none)",
+				what);
+		op_error_hint(error, "Use --event=cpu-clock, the timer.");
+		break;
+	case EOPNOTSUPP:
+		error = op_fail("cannot sample %s: the PMU has no overflow interrupt, or cannot tell kernel from user", what);
+		op_error_hint(error, "Use --event=cpu-clock, the timer.");
+		break;
+	case EMFILE:
+	case ENFILE:
+		error = op_fail_errno(errnum, "cannot sample %s", what);
+		op_error_hint(error, "Each CPU needs a descriptor per event and one more: raise ulimit -n.");
+		break;
+	default:
+		error = op_fail_errno(errnum, "cannot sample %s", what);
+		op_error_hint(error, "The kernel refuses this event here; --event=cpu-clock works everywhere.");
+	}
+	error->errnum = errnum;
+	return error;
+}
+
+static void set_common(struct perf_event_attr *attr, const struct opd_features *features)
+{
+	attr->disabled = 1;
+	attr->sample_id_all = 1;
+	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	attr->use_clockid = features->has[OPD_HAS_CLOCK];
+	attr->clockid = features->has[OPD_HAS_CLOCK] ? CLOCK_MONOTONIC : 0;
+	attr->read_format = features->has[OPD_HAS_LOST_COUNT] ? FORMAT_LOST : 0;
+}
+
+struct perf_event_attr opd_tracking_attr(const struct opd_features *features)
+{
+	/*
+	 * Not build_id: it hides the inode, and makes some kernels mislabel the records of any other
+	 * profiler that runs beside us.
+	 */
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = features->has[OPD_HAS_DUMMY] ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CPU_CLOCK,
+		.mmap = 1,
+		.comm = 1,
+		.task = 1,
+		.mmap2 = features->has[OPD_HAS_MMAP2],
+		.comm_exec = features->has[OPD_HAS_MMAP2],
+		.ksymbol = features->has[OPD_HAS_KSYMBOL],
+		.watermark = 1,
+		.wakeup_watermark = 1,
+	};
+
+	set_common(&attr, features);
+	return attr;
+}
+
+struct op_error *opd_perf_probe(int cpu, struct opd_features *features)
+{
+	*features = (struct opd_features){ 0 };
+	struct perf_event_attr attr = opd_tracking_attr(features);
+	OP_CLOSE int plain = opd_perf_open(&attr, -1, cpu);
+
+	if (plain < 0)
+		return opd_perf_explain(errno, "all CPUs");
+	for (size_t i = 0; i < OPD_FEATURES; i++) {
+		features->has[i] = true;
+		attr = opd_tracking_attr(features);
+		OP_CLOSE int fd = opd_perf_open(&attr, -1, cpu);
+
+		features->has[i] = fd >= 0;
+	}
+	return NULL;
+}
+
+static bool is_timer(const struct op_table_event *event)
+{
+	return event->family == OP_EVENT_SOFTWARE && event->code <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+static uint64_t period_of(const struct op_event_spec *spec, uint64_t frequency)
+{
+	return spec->count ? spec->count : is_timer(spec->event) ? OP_SECOND / frequency : 0;
+}
+
+struct perf_event_attr opd_sampling_attr(const struct op_event_spec *spec, uint64_t frequency,
+					 const struct opd_features *features)
+{
+	static const uint32_t types[] = { [OP_EVENT_RAW] = PERF_TYPE_RAW,
+					  [OP_EVENT_HARDWARE] = PERF_TYPE_HARDWARE,
+					  [OP_EVENT_SOFTWARE] = PERF_TYPE_SOFTWARE,
+					  [OP_EVENT_CACHE] = PERF_TYPE_HW_CACHE };
+	struct perf_event_attr attr = {
+		.type = types[spec->event->family],
+		.config = spec->event->code | spec->unit_mask << 8,
+		.sample_period = period_of(spec, frequency),
+		.exclude_kernel = !spec->kernel,
+		.exclude_user = !spec->user,
+	};
+
+	set_common(&attr, features);
+	/* Only a varying period is asked for: asking with a fixed one makes software events sample every time. */
+	if (!attr.sample_period) {
+		attr.freq = 1;
+		attr.sample_freq = frequency;
+		attr.sample_type |= PERF_SAMPLE_PERIOD;
+	}
+	return attr;
+}
+
+void opd_describe_event(const struct op_event_spec *spec, uint64_t frequency, struct odb_event *event)
+{
+	*event = (struct odb_event){
+		.name = spec->event->name,
+		.description = spec->event->description,
+		.mask_description = (char *)spec->mask_description,
+		.unit = is_timer(spec->event) ? (char *)"nanoseconds" : NULL,
+		.unit_mask = spec->unit_mask,
+		.period = period_of(spec, frequency),
+		.frequency = spec->count ? 0 : frequency,
+		.kernel = spec->kernel,
+		.user = spec->user,
+	};
+}
+
+struct op_error *opd_perf_try_event(const struct op_event_spec *spec)
+{
+	const struct op_table_event *event = spec->event;
+	struct op_event_spec trial = { .event = event, .count = TRIAL_PERIOD, .kernel = true, .user = true };
+
+	if (event->family != OP_EVENT_HARDWARE || event->code > PERF_COUNT_HW_INSTRUCTIONS)
+		return NULL;
+	struct perf_event_attr attr = opd_sampling_attr(&trial, 0, &(struct opd_features){ 0 });
+	OP_AUTO(opd_ring_deinit) struct opd_ring ring = { 0 };
+
+	attr.disabled = 0;
+	OP_CLOSE int fd = opd_perf_open(&attr, 0, -1);
+	if (fd < 0)
+		return opd_perf_explain(errno, event->name);
+	OP_TRY(opd_ring_init(&ring, fd, 0));
+	for (uint64_t end = op_now(CLOCK_THREAD_CPUTIME_ID) + TRIAL_MILLISECONDS * OP_MILLISECOND;
+	     !ring.head && op_now(CLOCK_THREAD_CPUTIME_ID) < end;)
+		opd_ring_refresh(&ring);
+	if (!ring.head)
+		return op_error_hint(op_fail("cannot sample %s: the PMU accepts it but never interrupts", event->name),
+				     "Use --event=cpu-clock, the timer.");
+	return NULL;
+}
+
+struct op_error *opd_perf_default_event(const struct op_event_table *table, struct op_event_spec *spec, char **why)
+{
+	OP_ERROR struct op_error *obstacle = op_event_spec_parse(table, "cycles", spec);
+
+	if (!obstacle)
+		obstacle = opd_perf_try_event(spec);
+	if (!obstacle)
+		return NULL;
+	*why = xstrdup(obstacle->message);
+	return op_event_spec_parse(table, "cpu-clock", spec);
+}

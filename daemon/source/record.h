@@ -1,0 +1,59 @@
+/* The one stream that every source yields, in time order. Nothing after it knows where it came from. */
+#ifndef DAEMON_SOURCE_RECORD_H
+#define DAEMON_SOURCE_RECORD_H
+
+#include "libdb/window.h"
+
+enum opd_record_type {
+	OPD_SAMPLE,
+	OPD_TALLY, /* samples that never arrived, or an incident */
+	OPD_MAP,
+	OPD_RENAME,
+	OPD_EXEC,
+	OPD_RENAME_OR_EXEC, /* Linux before 3.16 does not say which */
+	OPD_FORK,
+	OPD_EXIT,
+	OPD_KERNEL_CODE, /* a BPF program or trampoline came or went */
+	OPD_GAP,         /* records of the six kinds above may have been dropped */
+};
+
+enum opd_mode { OPD_USER, OPD_KERNEL, OPD_HYPERVISOR, OPD_GUEST, OPD_NO_MODE };
+
+/* An executable mapping. Zeroes in device, inode or generation mean that the source did not say. */
+struct opd_map {
+	uint64_t start, size, offset;
+	uint64_t device, inode, generation;
+	const char *path;
+};
+
+/* Its strings last until the sink returns. */
+struct opd_record {
+	enum opd_record_type type;
+	uint32_t pid, tid;
+	uint32_t event; /* for samples and tallies */
+	uint64_t time;  /* nanoseconds; CLOCK_MONOTONIC if the host says so */
+	union {
+		struct {
+			uint64_t address, weight;
+			uint32_t cpu;
+			enum opd_mode mode;
+		} sample;
+		struct {
+			enum odb_tally_kind kind;
+			const char *cause;
+			uint64_t count;
+		} tally;
+		struct opd_map map; /* for OPD_KERNEL_CODE, the path is its name, or NULL if it went */
+		const char *comm;
+		struct {
+			uint32_t pid, tid;
+		} parent;
+	};
+};
+
+struct opd_sink {
+	void (*take)(void *self, const struct opd_record *record);
+	void *self;
+};
+
+#endif

@@ -1,0 +1,31 @@
+#include "daemon/track/host.h"
+
+#include "libop/file.h"
+
+char *opd_host_text(struct opd_host *host, enum opd_host_text what, uint32_t tid, size_t *size)
+{
+	FILE *stream = host->read(host, what, tid);
+	struct op_buffer text = { 0 };
+	char chunk[4096];
+
+	if (!stream)
+		return NULL;
+	for (size_t got; (got = fread(chunk, 1, sizeof(chunk), stream));)
+		op_write_bytes(&text, chunk, got);
+	fclose(stream);
+	if (size)
+		*size = text.count;
+	return op_buffer_text(&text);
+}
+
+uint64_t opd_host_now(const struct opd_host *host)
+{
+	return host->shares_clock ? op_now(CLOCK_MONOTONIC) : 0;
+}
+
+uint64_t opd_host_utc(const struct opd_host *host, uint64_t time)
+{
+	uint64_t now = opd_host_now(host);
+
+	return op_now(CLOCK_REALTIME) - (now > time ? now - time : 0);
+}

@@ -1,0 +1,45 @@
+/* All that tracking asks of the machine being profiled. The broker answers for a live one, a test for a replay. */
+#ifndef DAEMON_TRACK_HOST_H
+#define DAEMON_TRACK_HOST_H
+
+#include "daemon/source/record.h"
+
+enum opd_host_text {
+	OPD_PROCESSES, /* one PID a line */
+	OPD_THREADS,   /* one TID a line */
+	OPD_MAPS,
+	OPD_COMM,
+	OPD_STATUS,
+	OPD_EXECUTABLE, /* its path */
+	OPD_KALLSYMS,
+	OPD_MODULES,
+	OPD_KERNEL_NOTES,
+};
+
+struct opd_opened {
+	int fd;
+	bool at_path;  /* the path, as our own mount namespace sees it, leads to this file */
+	bool literal;  /* the path leads to it for the process: a " (deleted)" is part of the name */
+};
+
+struct opd_host {
+	/* A stream, or NULL. Close it before asking anything else. */
+	FILE *(*read)(struct opd_host *host, enum opd_host_text what, uint32_t tid);
+	/* The very file that a task has or had mapped, and never another at its path. */
+	struct op_error *(*open_mapped)(struct opd_host *host, uint32_t tid, const struct opd_map *map,
+					struct opd_opened *opened);
+	/* A copy of a task's vdso. */
+	struct op_error *(*open_vdso)(struct opd_host *host, uint32_t tid, const struct opd_map *map, int *fd);
+	bool (*is_alive)(struct opd_host *host, uint32_t tid);
+	/* Whether record times are this machine's CLOCK_MONOTONIC. */
+	bool shares_clock;
+};
+
+/* The whole text, or NULL. */
+char *opd_host_text(struct opd_host *host, enum opd_host_text what, uint32_t tid, size_t *size);
+/* The time now as records give it, or 0 if that is unknown. */
+uint64_t opd_host_now(const struct opd_host *host);
+/* A record's time in UTC, to compare with a file's; the time now if that is unknown. */
+uint64_t opd_host_utc(const struct opd_host *host, uint64_t time);
+
+#endif

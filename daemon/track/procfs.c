@@ -1,0 +1,65 @@
+#include "daemon/track/procfs.h"
+
+#include <sys/sysmacros.h>
+
+/* The kernel writes a newline in a path as \012. */
+static void restore_newlines(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\012"));) {
+		*at++ = '\n';
+		memmove(at, at + 3, strlen(at + 3) + 1);
+	}
+}
+
+static uint64_t next_number(char **rest, int base)
+{
+	uint64_t number = strtoull(*rest, rest, base);
+
+	*rest += **rest != 0;
+	return number;
+}
+
+/* "START-END PERMS OFFSET MAJOR:MINOR INODE   PATH" */
+static void parse_map(char *line, struct opd_listed_maps *maps)
+{
+	struct opd_listed_map listed = { .map.start = next_number(&line, 16) };
+
+	listed.map.size = next_number(&line, 16) - listed.map.start;
+	if (strlen(line) < 5)
+		return;
+	listed.executable = line[2] == 'x';
+	line += 5;
+	listed.map.offset = next_number(&line, 16);
+	unsigned major_number = next_number(&line, 16), minor_number = next_number(&line, 16);
+	listed.map.device = makedev(major_number, minor_number);
+	listed.map.inode = next_number(&line, 10);
+	line += strspn(line, " ");
+	restore_newlines(line);
+	listed.map.path = line;
+	*OP_PUSH(maps) = listed;
+}
+
+bool opd_read_maps(struct opd_host *host, uint32_t tid, struct opd_listed_maps *maps)
+{
+	op_replace(&maps->text, opd_host_text(host, OPD_MAPS, tid, NULL));
+	maps->count = 0;
+	for (char *rest = maps->text; rest && *rest;)
+		parse_map(strsep(&rest, "\n"), maps);
+	return maps->text != NULL;
+}
+
+void opd_listed_maps_deinit(struct opd_listed_maps *maps)
+{
+	free(maps->items);
+	free(maps->text);
+}
+
+void opd_read_ids(struct opd_host *host, enum opd_host_text what, uint32_t pid, struct op_numbers *ids)
+{
+	OP_FREE char *text = opd_host_text(host, what, pid, NULL);
+	uint64_t id;
+
+	for (char *rest = text; rest;)
+		if (op_parse_number(strsep(&rest, "\n"), 10, &id))
+			*OP_PUSH(ids) = id;
+}

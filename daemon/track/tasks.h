@@ -1,0 +1,59 @@
+/* Processes and threads: who runs what, kept up from /proc and from the tracking records. */
+#ifndef DAEMON_TRACK_TASKS_H
+#define DAEMON_TRACK_TASKS_H
+
+#include "daemon/track/files.h"
+
+/* One program in one process: an exec, or a reused PID, starts another. */
+struct opd_process {
+	uint32_t pid; /* first, as the key */
+	unsigned threads;
+	struct opd_space space;
+	struct opd_backing *executable; /* NULL for a kernel thread, or if it is unknown */
+	bool in_kernel;                 /* a kernel thread */
+	bool awaits_executable;         /* the next file that it maps is its new program */
+	bool selected;                  /* by --pid */
+	uint64_t read_at;               /* when it was read from /proc: earlier records are old news */
+	uint64_t gaps;                  /* tasks->gaps when it was last known to be right */
+};
+
+struct opd_thread {
+	uint32_t tid; /* first, as the key */
+	struct opd_process *process;
+	char comm[16];
+	bool comm_known;
+	uint64_t ended_in; /* the sweep before which it exited; 0 while it lives */
+
+	/* The recorder's: the context of its last sample. A change of name or program clears `batch`. */
+	struct {
+		uint64_t batch;
+		const struct opd_backing *executable;
+		uint32_t event, cpu, index;
+		bool selected;
+	} context;
+};
+
+struct opd_tasks {
+	struct opd_files *files;
+	struct htab *processes, *threads;
+	struct opd_thread *recent;
+	uint64_t gaps, sweeps;
+};
+
+void opd_tasks_init(struct opd_tasks *tasks, struct opd_files *files);
+void opd_tasks_deinit(struct opd_tasks *tasks);
+
+/* Learns of everything that runs now. Call it after tracking is on, and before sampling is. */
+void opd_tasks_scan(struct opd_tasks *tasks);
+/* Selects the process that `id` is, or is a thread of, and so all that it forks from now on. */
+void opd_tasks_select(struct opd_tasks *tasks, uint32_t id);
+void opd_tasks_apply(struct opd_tasks *tasks, const struct opd_record *record);
+/* Never NULL. The pointer lasts until the next record or sweep. */
+struct opd_thread *opd_tasks_thread(struct opd_tasks *tasks, uint32_t pid, uint32_t tid);
+const char *opd_thread_comm(struct opd_tasks *tasks, struct opd_thread *thread);
+/* Forgets threads that ended before the last sweep; they are sampled a little beyond their exit record. */
+void opd_tasks_sweep(struct opd_tasks *tasks, bool ask_host);
+/* Appends a reference to each image that a process is bound to. */
+void opd_tasks_images(const struct opd_tasks *tasks, struct opd_images *images);
+
+#endif

@@ -1,0 +1,61 @@
+/* One image's database: a hash table from (offset, context) to a count and a weight. All zeroes is empty. */
+#ifndef LIBDB_COUNTS_H
+#define LIBDB_COUNTS_H
+
+#include "libop/memory.h"
+
+struct odb_entry {
+	uint64_t offset;
+	uint64_t count; /* 0 in a free slot */
+	uint64_t weight;
+	uint32_t context;
+};
+
+struct odb_counts {
+	struct odb_entry *items; /* every slot, so that OP_EACH walks them; skip those without a count */
+	size_t count;            /* a power of two, at least twice `used` */
+	size_t used;
+};
+
+void odb_counts_grow(struct odb_counts *counts);
+/* A copy of the `used` entries, by context and then offset. The caller frees it. */
+struct odb_entry *odb_counts_sorted(const struct odb_counts *counts);
+void odb_counts_deinit(struct odb_counts *counts);
+
+static inline uint64_t odb_saturating_add(uint64_t a, uint64_t b)
+{
+	return a + b < a ? UINT64_MAX : a + b;
+}
+
+/* The entry for a key, made if it is new. The caller must leave its count above zero. */
+static inline struct odb_entry *odb_counts_entry(struct odb_counts *counts, uint64_t offset, uint32_t context)
+{
+	if (counts->used >= counts->count / 2)
+		odb_counts_grow(counts);
+	uint64_t hash = (offset ^ (uint64_t)context * UINT64_C(0xc2b2ae3d27d4eb4f)) * UINT64_C(0x9e3779b97f4a7c15);
+
+	for (size_t slot = hash >> 32 ^ hash >> 13;; slot++) {
+		struct odb_entry *entry = &counts->items[slot & (counts->count - 1)];
+
+		if (!entry->count) {
+			*entry = (struct odb_entry){ .offset = offset, .context = context };
+			counts->used++;
+			return entry;
+		}
+		if (entry->offset == offset && entry->context == context)
+			return entry;
+	}
+}
+
+static inline void odb_counts_add(struct odb_counts *counts, uint64_t offset, uint32_t context, uint64_t count,
+				  uint64_t weight)
+{
+	if (!count)
+		return;
+	struct odb_entry *entry = odb_counts_entry(counts, offset, context);
+
+	entry->count = odb_saturating_add(entry->count, count);
+	entry->weight = odb_saturating_add(entry->weight, weight);
+}
+
+#endif

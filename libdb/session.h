@@ -1,0 +1,43 @@
+/*
+ * The reading side of a store. A reader takes no lock: sealed windows never change, and a running
+ * daemon hands over its open one.
+ */
+#ifndef LIBDB_SESSION_H
+#define LIBDB_SESSION_H
+
+#include "libdb/kept.h"
+#include "libdb/window_file.h"
+#include "libop/tree.h"
+
+/* Where a store is: in a session directory, or in an archive. */
+struct odb_origin {
+	struct op_tree *tree; /* owned */
+	const char *store;    /* its path in the tree; static */
+	bool is_archive;
+};
+
+/* Reads windows from any number of sessions, and shows each window once however often it is found. */
+struct odb_scan {
+	struct odb_filter filter;
+	/* May keep nothing of `window`. */
+	struct op_error *(*visit)(void *self, const struct odb_origin *origin, const struct odb_window *window);
+	void *self;
+	struct op_strings skipped; /* a message for each window that could not be read */
+
+	struct op_intern seen;
+	struct op_intern part_ids; /* parallel to parts */
+	OP_VEC(struct odb_part) parts;
+};
+
+#define ODB_SCAN OP_AUTO(odb_scan_deinit)
+
+/* The names of the sessions; errnum is ENOENT if there is no store. */
+struct op_error *odb_origin_sessions(const struct odb_origin *origin, struct op_strings *names);
+char *odb_origin_kept_path(const struct odb_origin *origin, const struct odb_image *image, enum odb_kept_kind kind);
+
+struct op_error *odb_scan_session(struct odb_scan *scan, const struct odb_origin *origin, const char *session);
+/* Shows the windows of which only parts were found. */
+struct op_error *odb_scan_finish(struct odb_scan *scan);
+void odb_scan_deinit(struct odb_scan *scan);
+
+#endif

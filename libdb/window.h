@@ -1,0 +1,147 @@
+/*
+ * A window in memory: the samples of a span of time, as one database per image. The daemon fills one,
+ * a file holds one, and a report merges many into one. All zeroes is an empty window.
+ *
+ * Events, images, contexts and texts are referred to by index, and indices hold within one window only.
+ */
+#ifndef LIBDB_WINDOW_H
+#define LIBDB_WINDOW_H
+
+#include "libdb/counts.h"
+#include "libdb/image.h"
+#include "libop/intern.h"
+#include "libop/machine.h"
+
+/* What became of samples that are in no database. These numbers are stored. */
+enum odb_tally_kind {
+	ODB_LOST = 0,      /* taken or due, but missed */
+	ODB_SET_ASIDE = 1, /* seen and left out on purpose, such as the idle loop's */
+	ODB_INCIDENT = 2,  /* a count of something other than samples, such as throttling */
+};
+
+struct odb_tally {
+	enum odb_tally_kind kind;
+	char *cause;
+	uint64_t count;
+};
+
+struct odb_event {
+	char *name;
+	char *description;
+	char *mask_description;
+	char *unit; /* of the weight: "nanoseconds", or NULL for events */
+	uint64_t unit_mask;
+	uint64_t period;    /* events between samples; 0 if the kernel varied it */
+	uint64_t frequency; /* samples a second and CPU, if that is what was asked for */
+	bool kernel, user;
+
+	uint64_t stored; /* samples in the databases, before any filter */
+	OP_VEC(struct odb_tally) tallies;
+};
+
+/* These numbers are stored, plus one, as tags. */
+enum odb_label {
+	ODB_EVENT,
+	ODB_APP,  /* text: the executable's path */
+	ODB_COMM, /* text */
+	ODB_TGID,
+	ODB_TID,
+	ODB_CPU,
+	ODB_SYMBOL,       /* text: the name that a JIT gave this code while it ran */
+	ODB_SYMBOL_START, /* and its offset */
+	ODB_LABELS
+};
+
+/* Whose samples these are. Each label holds its value plus one, or 0 if it was not recorded. */
+struct odb_context {
+	uint64_t labels[ODB_LABELS];
+};
+
+struct odb_database {
+	struct odb_image image;
+	struct odb_counts counts;
+	uint64_t stored_entries, stored_bytes; /* in the file that the window was read from */
+};
+
+/* A sampled mapping. Past ODB_MAX_MAPPINGS, pid and start are 0, so that a fork storm cannot grow the list. */
+struct odb_mapping {
+	uint64_t app, image; /* a text and a database */
+	uint64_t pid, start, size, offset;
+};
+
+enum { ODB_ID_SIZE = 16, ODB_MAX_MAPPINGS = 512 };
+
+struct odb_span {
+	uint64_t start, end; /* nanoseconds */
+};
+
+struct odb_window {
+	uint8_t id[ODB_ID_SIZE];
+	uint64_t sequence;
+	bool partial; /* a part of the window with this ID: taken while it was open, or filtered */
+	struct odb_span utc, boot_time;
+	uint64_t duration; /* of sampling; less than the span once windows with gaps are merged */
+	struct op_facts facts;
+	struct op_strings notes; /* for the header of every report */
+
+	OP_VEC(struct odb_event) events;
+	OP_VEC(struct odb_database) databases;
+	struct op_intern image_keys; /* parallel to databases */
+	struct op_intern texts, contexts, mappings;
+};
+
+#define ODB_WINDOW OP_AUTO(odb_window_deinit)
+
+/* Each copies its argument unless the window has an equal one, and returns the index. */
+uint32_t odb_window_add_event(struct odb_window *window, const struct odb_event *event);
+uint32_t odb_window_add_image(struct odb_window *window, const struct odb_image *image);
+uint32_t odb_window_add_context(struct odb_window *window, const struct odb_context *context);
+void odb_window_add_mapping(struct odb_window *window, struct odb_mapping mapping);
+void odb_window_deinit(struct odb_window *window);
+
+/* The counter for a cause, made at 0 if it is new. */
+uint64_t *odb_event_tally(struct odb_event *event, enum odb_tally_kind kind, const char *cause);
+uint64_t odb_event_total(const struct odb_event *event, enum odb_tally_kind kind);
+/* What became of every sample: "900 stored, 3 lost (3 buffer overflow), 97 idle". */
+char *odb_event_account(const struct odb_event *event);
+void odb_event_deinit(struct odb_event *event);
+
+enum odb_merge {
+	ODB_SUM,   /* different windows */
+	ODB_UNION, /* two parts of the same window: what both hold counts once */
+};
+
+/* Carries over only the images and contexts that have samples. An empty `into` takes on the ID. */
+void odb_window_merge(struct odb_window *into, const struct odb_window *from, enum odb_merge how);
+
+static inline bool odb_label_is_text(enum odb_label label)
+{
+	return label == ODB_APP || label == ODB_COMM || label == ODB_SYMBOL;
+}
+
+static inline const struct odb_context *odb_window_context(const struct odb_window *window, uint32_t index)
+{
+	return op_intern_key(&window->contexts, index);
+}
+
+static inline void odb_context_set(struct odb_context *context, enum odb_label label, uint64_t value)
+{
+	context->labels[label] = value + 1;
+}
+
+static inline bool odb_context_has(const struct odb_context *context, enum odb_label label)
+{
+	return context->labels[label] != 0;
+}
+
+static inline uint64_t odb_context_get(const struct odb_context *context, enum odb_label label)
+{
+	return context->labels[label] - 1;
+}
+
+void odb_context_set_text(struct odb_window *window, struct odb_context *context, enum odb_label label,
+			  const char *text);
+/* "" if the label was not recorded. Equal texts of one window are equal pointers. */
+const char *odb_context_text(const struct odb_window *window, const struct odb_context *context, enum odb_label label);
+
+#endif

@@ -1,0 +1,121 @@
+#include "libop/machine.h"
+
+#include "libop/file.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+void op_facts_set(struct op_facts *facts, const char *name, const char *value)
+{
+	if (!value)
+		return;
+	OP_EACH(fact, facts) {
+		if (strcmp(fact->name, name) == 0) {
+			op_replace(&fact->value, xstrdup(value));
+			return;
+		}
+	}
+	*OP_PUSH(facts) = (struct op_fact){ xstrdup(name), xstrdup(value) };
+}
+
+const char *op_facts_get(const struct op_facts *facts, const char *name)
+{
+	OP_EACH(fact, facts)
+		if (strcmp(fact->name, name) == 0)
+			return fact->value;
+	return NULL;
+}
+
+void op_facts_deinit(struct op_facts *facts)
+{
+	OP_EACH(fact, facts) {
+		free(fact->name);
+		free(fact->value);
+	}
+	free(facts->items);
+	*facts = (struct op_facts){ 0 };
+}
+
+static void take_fact(struct op_facts *facts, const char *name, char *value)
+{
+	op_facts_set(facts, name, value);
+	free(value);
+}
+
+/* The value of the first line "KEY <separator> VALUE", or NULL. */
+static char *find_field(const char *text, const char *key, char separator)
+{
+	for (const char *line = text; line && *line; line = strchrnul(line, '\n'), line += *line != 0) {
+		const char *rest = op_after(line, key);
+
+		rest = rest ? rest + strspn(rest, " \t") : "";
+		if (*rest == separator) {
+			rest += 1 + strspn(rest + 1, " \t\"");
+			return op_trim(xstrndup(rest, strcspn(rest, "\"\n")));
+		}
+	}
+	return NULL;
+}
+
+void op_machine_parse_cpuinfo(const char *cpuinfo, struct op_facts *facts)
+{
+	static const char *const models[] = { "model name", "cpu", "processor [0]" };
+	static const char *const speeds[] = { "cpu MHz", "clock", "CPU speed" };
+	OP_FREE char *maker = find_field(cpuinfo, "CPU implementer", ':');
+	OP_FREE char *part = find_field(cpuinfo, "CPU part", ':');
+
+	if (maker && part)
+		take_fact(facts, "cpu", xasprintf("Arm implementer %s part %s", maker, part));
+	for (size_t i = 0; i < OP_COUNT(models); i++) {
+		OP_FREE char *speed = find_field(cpuinfo, speeds[i], ':');
+
+		take_fact(facts, "cpu", find_field(cpuinfo, models[i], ':'));
+		if (speed)
+			take_fact(facts, "mhz", xasprintf("%g", strtod(speed, NULL)));
+	}
+}
+
+void op_machine_describe(struct op_facts *facts)
+{
+	OP_FREE char *cpuinfo = op_read_value("/proc/cpuinfo");
+	OP_FREE char *release = op_read_value("/etc/os-release");
+	struct utsname names;
+
+	if (uname(&names) == 0) {
+		op_facts_set(facts, "host", names.nodename);
+		op_facts_set(facts, "architecture", names.machine);
+		op_facts_set(facts, "kernel", names.release);
+		op_facts_set(facts, "kernel-build", names.version);
+	}
+	take_fact(facts, "system", find_field(release, "PRETTY_NAME", '='));
+	op_machine_parse_cpuinfo(cpuinfo, facts);
+	take_fact(facts, "online-cpus", op_read_value("/sys/devices/system/cpu/online"));
+	op_facts_set(facts, "memory", op_format_size(op_machine_memory()).text);
+	take_fact(facts, "page-size", xasprintf("%ld", sysconf(_SC_PAGESIZE)));
+	take_fact(facts, "boot-id", op_read_value("/proc/sys/kernel/random/boot_id"));
+	take_fact(facts, "perf_event_paranoid", op_read_value("/proc/sys/kernel/perf_event_paranoid"));
+	take_fact(facts, "kptr_restrict", op_read_value("/proc/sys/kernel/kptr_restrict"));
+	op_facts_set(facts, "recorder", PACKAGE_STRING);
+}
+
+struct op_error *op_machine_online_cpus(struct op_numbers *cpus)
+{
+	OP_FREE char *online = op_read_value("/sys/devices/system/cpu/online");
+
+	if (!online)
+		return op_error_hint(op_fail("cannot read /sys/devices/system/cpu/online"), "Mount sysfs on /sys.");
+	return op_error_usage(op_parse_numbers(online, INT32_MAX, cpus), false);
+}
+
+uint64_t op_machine_memory(void)
+{
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+long op_kernel_setting(const char *name, long otherwise)
+{
+	OP_FREE char *path = xasprintf("/proc/sys/kernel/%s", name);
+	OP_FREE char *value = op_read_value(path);
+
+	return value ? strtol(value, NULL, 10) : otherwise;
+}

@@ -1,0 +1,151 @@
+#include "libop/memory.h"
+
+#include <objalloc.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void *op_grow(void *items, size_t *room, size_t count, size_t more, size_t item_size)
+{
+	size_t wanted = 0, bytes = 0;
+
+	if (items && more <= *room - count)
+		return items;
+	if (__builtin_add_overflow(count, OP_MAX(more, count / 2 + 4), &wanted) ||
+	    __builtin_mul_overflow(wanted, item_size, &bytes))
+		xmalloc_failed(SIZE_MAX);
+	*room = wanted;
+	return xrealloc(items, bytes);
+}
+
+void op_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *))
+{
+	if (count > 1)
+		qsort(items, count, item_size, compare);
+}
+
+size_t op_rank(const void *items, size_t count, size_t item_size, size_t key_offset, uint64_t key)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		uint64_t value;
+
+		memcpy(&value, (const char *)items + middle * item_size + key_offset, sizeof(value));
+		if (value <= key)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+void op_cleanup_free(void *pointer_to_pointer)
+{
+	free(*(void **)pointer_to_pointer);
+}
+
+void op_cleanup_close(int *fd)
+{
+	if (*fd >= 0)
+		close(op_take_fd(fd));
+}
+
+int op_take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+char *op_copy(const char *text)
+{
+	return text ? xstrdup(text) : NULL;
+}
+
+void op_replace(char **slot, char *owned)
+{
+	free(*slot);
+	*slot = owned;
+}
+
+const char *op_arena_copy(struct objalloc **arena, const char *text, size_t size)
+{
+	if (!*arena)
+		*arena = objalloc_create();
+	char *copy = *arena ? objalloc_alloc(*arena, size + 1) : NULL;
+
+	if (!copy)
+		xmalloc_failed(size);
+	copy[size] = 0;
+	return memcpy(copy, text, size);
+}
+
+void op_arena_destroy(struct objalloc *arena)
+{
+	if (arena)
+		objalloc_free(arena);
+}
+
+void op_strings_take(struct op_strings *list, char *owned)
+{
+	*OP_PUSH(list) = owned;
+}
+
+void op_strings_add(struct op_strings *list, const char *text)
+{
+	op_strings_take(list, xstrdup(text));
+}
+
+void op_note(struct op_strings *list, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *text = xvasprintf(format, args);
+	va_end(args);
+	if (op_strings_contain(list, text))
+		free(text);
+	else
+		op_strings_take(list, text);
+}
+
+bool op_strings_contain(const struct op_strings *list, const char *text)
+{
+	OP_EACH(item, list)
+		if (strcmp(*item, text) == 0)
+			return true;
+	return false;
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void op_strings_sort(struct op_strings *list)
+{
+	OP_SORT(list, compare_strings);
+}
+
+char *op_strings_join(const struct op_strings *list, const char *separator)
+{
+	size_t size = 1;
+
+	OP_EACH(item, list)
+		size += strlen(*item) + strlen(separator);
+	char *joined = xcalloc(size, 1), *end = joined;
+	OP_EACH(item, list)
+		end = stpcpy(stpcpy(end, item == list->items ? "" : separator), *item);
+	return joined;
+}
+
+void op_strings_deinit(struct op_strings *list)
+{
+	OP_EACH(item, list)
+		free(*item);
+	free(list->items);
+	*list = (struct op_strings){ 0 };
+}

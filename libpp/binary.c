@@ -1,0 +1,141 @@
+#include "libpp/binary.h"
+
+#include "libpp/symbols.h"
+
+#include <errno.h>
+
+void pp_binary_init(struct pp_binary *binary, const struct pp_search *search, const struct odb_image *image)
+{
+	*binary = (struct pp_binary){ .search = search, .image = image };
+}
+
+void pp_binary_deinit(struct pp_binary *binary)
+{
+	OP_EACH(names, &binary->resolved)
+		odb_names_deinit(names);
+	free(binary->resolved.items);
+	pp_lines_destroy(binary->lines);
+	pp_files_deinit(&binary->files);
+	odb_names_deinit(&binary->symbols);
+	free(binary->frames.items);
+}
+
+static bool read_names(struct pp_binary *binary, const struct odb_origin *origin, enum odb_kept_kind kind,
+		       struct odb_names *names)
+{
+	OP_FREE char *path = odb_origin_kept_path(origin, binary->image, kind);
+	OP_FREE char *place = op_tree_name(origin->tree, path);
+	OP_CLOSE int fd = -1;
+	OP_ERROR struct op_error *error = origin->tree->open(origin->tree, path, &fd);
+
+	if (!error)
+		error = odb_names_read(fd, names);
+	op_note(&binary->files.trail, "%s: %s", place, !error ? "used" : error->errnum == ENOENT ? "not there" : error->message);
+	if (!error)
+		return true;
+	if (error->errnum != ENOENT)
+		op_note(binary->search->input->notes, "warning: cannot use %s for %s: %s", place, binary->image->path, error->message);
+	odb_names_deinit(names);
+	return false;
+}
+
+static void read_resolved(struct pp_binary *binary)
+{
+	if (binary->resolved_read || !binary->image->identity.kind)
+		return;
+	binary->resolved_read = true;
+	OP_EACH(origin, &binary->search->input->origins)
+		if (origin->is_archive && !read_names(binary, origin, ODB_KEPT_RESOLVED, OP_PUSH(&binary->resolved)))
+			binary->resolved.count--;
+}
+
+const struct pp_files *pp_binary_files(struct pp_binary *binary)
+{
+	if (!binary->located)
+		pp_locate(binary->search, binary->image, &binary->files);
+	binary->located = true;
+	return &binary->files;
+}
+
+const struct pp_file *pp_binary_code(struct pp_binary *binary)
+{
+	if (!pp_binary_files(binary)->code.elf)
+		pp_locate_code(binary->search, binary->image, &binary->files);
+	return binary->files.code.elf ? &binary->files.code : NULL;
+}
+
+const struct odb_names *pp_binary_symbols(struct pp_binary *binary)
+{
+	enum odb_image_kind kind = binary->image->kind;
+
+	if (binary->symbols_read || !binary->image->identity.kind)
+		return &binary->symbols;
+	binary->symbols_read = true;
+	OP_EACH(origin, &binary->search->input->origins)
+		if ((kind == ODB_KERNEL || kind == ODB_MODULE) && read_names(binary, origin, ODB_KEPT_SYMBOLS, &binary->symbols))
+			return &binary->symbols;
+	pp_symbols_read(pp_binary_files(binary), &binary->symbols);
+	return &binary->symbols;
+}
+
+const struct odb_symbol *pp_binary_symbol(struct pp_binary *binary, uint64_t address)
+{
+	const struct odb_symbol *symbol, *bounded = NULL;
+
+	read_resolved(binary);
+	OP_EACH(names, &binary->resolved) {
+		if ((symbol = odb_names_symbol(names, address)) && *symbol->name)
+			return symbol;
+		bounded = symbol ? symbol : bounded;
+	}
+	symbol = odb_names_symbol(pp_binary_symbols(binary), address);
+	return symbol ? symbol : bounded;
+}
+
+static void read_lines(struct pp_binary *binary)
+{
+	struct op_strings *notes = binary->search->input->notes;
+
+	binary->lines_read = true;
+	pp_binary_files(binary);
+	const struct pp_file *holder = pp_locate_dwarf(binary->search, binary->image, &binary->files);
+	if (!holder)
+		return;
+	OP_ERROR struct op_error *error = pp_lines_create(holder->elf, binary->files.shared.elf, notes, &binary->lines);
+	if (error)
+		op_note(notes, "warning: cannot read the lines in %s: %s", holder->place, error->message);
+	binary->lines_bias = holder->bias;
+}
+
+const struct pp_frames *pp_binary_frames(struct pp_binary *binary, uint64_t address, bool inlines)
+{
+	binary->frames.count = 0;
+	read_resolved(binary);
+	OP_EACH(names, &binary->resolved) {
+		const struct odb_frame *frames;
+		size_t count = odb_names_frames(names, address, &frames);
+
+		for (size_t i = 0; i < count && (inlines || !i); i++)
+			*OP_PUSH(&binary->frames) = frames[i];
+		if (count)
+			return &binary->frames;
+	}
+	if (!binary->lines_read)
+		read_lines(binary);
+	if (binary->lines)
+		pp_lines_find(binary->lines, address + binary->lines_bias, inlines, &binary->frames);
+	OP_EACH(frame, &binary->frames)
+		frame->address = address;
+	return &binary->frames;
+}
+
+uint64_t pp_binary_shown(struct pp_binary *binary, uint64_t address)
+{
+	if (binary->image->kind != ODB_KERNEL)
+		return address;
+	read_resolved(binary);
+	OP_EACH(names, &binary->resolved)
+		if (names->base)
+			return names->base + address;
+	return pp_binary_files(binary)->code.bias + address;
+}

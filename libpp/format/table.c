@@ -1,0 +1,164 @@
+/* The symbol table in OProfile's layout: left-aligned fields, of which one that overflows leaves one space. */
+#include "libpp/format/format.h"
+
+#include <inttypes.h>
+
+enum { VMA = 9, SAMPLES = 9, CUMULATIVE_SAMPLES = 14, PERCENT = 9, CUMULATIVE_PERCENT = 11, LINE = 28, NAME = 25 };
+
+struct table {
+	FILE *out;
+	const struct pp_profile *profile;
+	const struct pp_layout *layout;
+	bool addresses, lines, images, apps, symbols;
+	int digits;
+	int padding; /* owed before the next field, so that no line ends in spaces */
+};
+
+static void field(struct table *table, int width, const char *text)
+{
+	fprintf(table->out, "%*s", table->padding, "");
+	int length = (int)op_print(table->out, "%s", text);
+
+	table->padding = OP_MAX(width - length, 1);
+}
+
+static void number_field(struct table *table, int width, uint64_t number)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%" PRIu64, number);
+	field(table, width, text);
+}
+
+static void end_line(struct table *table)
+{
+	fputc('\n', table->out);
+	table->padding = 0;
+}
+
+static const char *shown_path(const struct table *table, const char *path)
+{
+	return table->layout->long_names ? path : lbasename(path);
+}
+
+static void print_heading(struct table *table)
+{
+	if (table->addresses)
+		field(table, VMA, "vma");
+	for (size_t i = 0; i < table->profile->columns.count; i++) {
+		field(table, SAMPLES, "samples");
+		if (table->layout->accumulated)
+			field(table, CUMULATIVE_SAMPLES, "cum. samples");
+		field(table, PERCENT, "%");
+		if (table->layout->accumulated)
+			field(table, CUMULATIVE_PERCENT, "cum. %");
+	}
+	if (table->lines)
+		field(table, LINE, table->profile->options->grain == PP_BY_FILE ? "source file" : "linenr info");
+	if (table->images)
+		field(table, NAME, "image name");
+	if (table->apps)
+		field(table, NAME, "app name");
+	if (table->symbols)
+		field(table, 0, "symbol name");
+	end_line(table);
+}
+
+static void print_figures(struct table *table, uint64_t vma, const struct pp_cell *cells, const struct pp_cell *wholes,
+			  struct pp_cell *running)
+{
+	const struct pp_columns *columns = &table->profile->columns;
+	char address[24];
+
+	snprintf(address, sizeof(address), "%0*" PRIx64, table->digits, vma);
+	if (table->addresses)
+		field(table, VMA, address);
+	pp_cells_add(columns, running, cells);
+	for (size_t i = 0; i < columns->count; i++) {
+		struct pp_cell whole = wholes ? wholes[i] : columns->items[i].total;
+
+		number_field(table, SAMPLES, cells[i].samples);
+		if (table->layout->accumulated)
+			number_field(table, CUMULATIVE_SAMPLES, running[i].samples);
+		field(table, PERCENT, pp_format_percent(pp_percent(cells[i], whole)).text);
+		if (table->layout->accumulated)
+			field(table, CUMULATIVE_PERCENT, pp_format_percent(pp_percent(running[i], whole)).text);
+	}
+}
+
+static void print_line(struct table *table, const char *file, uint64_t line)
+{
+	OP_FREE char *text = line ? xasprintf("%s:%" PRIu64, shown_path(table, file), line) : NULL;
+	bool whole_file = table->profile->options->grain == PP_BY_FILE && *file;
+
+	field(table, LINE, text ? text : whole_file ? shown_path(table, file) : "(no location information)");
+}
+
+static void print_details(struct table *table, const struct pp_row *row)
+{
+	OP_FREE struct pp_cell *running = pp_cells_create(&table->profile->columns);
+
+	OP_EACH(point, &row->points) {
+		table->padding = 2;
+		print_figures(table, pp_binary_shown(row->binary, point->address), point->cells,
+			      table->layout->global_percent ? NULL : row->cells, running);
+		if (table->lines) {
+			struct odb_frame frame = pp_line_at(row->binary, point->address);
+
+			print_line(table, frame.file, frame.line);
+		}
+		end_line(table);
+	}
+}
+
+static void print_row(struct table *table, const struct pp_row *row, struct pp_cell *running)
+{
+	bool shows_address = table->addresses && row->has_address;
+
+	print_figures(table, shows_address ? pp_binary_shown(row->binary, row->address) : 0, row->cells, NULL, running);
+	if (table->lines)
+		print_line(table, row->file, row->line);
+	if (table->images)
+		field(table, NAME, shown_path(table, row->binary->image->path));
+	if (table->apps)
+		field(table, NAME, shown_path(table, row->app));
+	if (table->symbols)
+		field(table, 0, row->symbol);
+	if (row->is_inlined)
+		field(table, 0, "(inlined)");
+	end_line(table);
+	if (table->layout->details)
+		print_details(table, row);
+}
+
+void pp_format_table(FILE *out, struct pp_profile *profile, const struct pp_layout *layout)
+{
+	enum pp_grain grain = profile->options->grain;
+	OP_FREE struct pp_cell *running = pp_cells_create(&profile->columns);
+	struct table table = {
+		.out = out,
+		.profile = profile,
+		.layout = layout,
+		.addresses = layout->addresses,
+		.lines = layout->lines || grain == PP_BY_FILE || grain == PP_BY_LINE,
+		.images = grain == PP_BY_IMAGE,
+		.apps = grain == PP_BY_APP,
+		.symbols = grain == PP_BY_SYMBOL || grain == PP_BY_LINE,
+		.digits = 8,
+	};
+
+	OP_EACH(row, &profile->rows) {
+		uint64_t last = row->points.count ? row->points.items[row->points.count - 1].address : row->address;
+
+		table.images |= row->binary && row->app && strcmp(row->binary->image->path, row->app) != 0;
+		table.apps |= row->app != profile->rows.items[0].app;
+		if (table.addresses && (row->has_address || row->points.count) && pp_binary_shown(row->binary, last) > UINT32_MAX)
+			table.digits = 16;
+	}
+	if (layout->header) {
+		pp_print_header(out, profile, "");
+		print_heading(&table);
+	}
+	OP_EACH(row, &profile->rows)
+		print_row(&table, row, running);
+}

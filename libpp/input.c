@@ -1,0 +1,279 @@
+#include "libpp/input.h"
+
+#include "libdb/store.h"
+#include "libop/naming.h"
+#include "libpp/tar_tree.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LOCAL_SESSION_DIR "oprofile_data"
+
+enum { MAX_LISTED = 12 };
+
+/* What was offered to the filter, to explain a selection that comes out empty. */
+struct survey {
+	const struct pp_spec *spec;
+	pp_window_visitor *visit;
+	void *self;
+	struct odb_window events;
+	uint64_t windows;
+	bool selected;
+	bool has[ODB_LABELS], lacks[ODB_LABELS];
+	struct op_intern values[ODB_LABELS];
+};
+
+static const struct {
+	enum pp_tag tag;
+	enum odb_label label;
+	const char *name, *separation;
+} optional_labels[] = {
+	{ PP_TGID, ODB_TGID, "tgid", "thread" },
+	{ PP_TID, ODB_TID, "tid", "thread" },
+	{ PP_CPU, ODB_CPU, "cpu", "cpu" },
+};
+
+static struct op_error *open_archive(const char *path, struct odb_origin *origin)
+{
+	struct stat status;
+
+	*origin = (struct odb_origin){ .store = PP_ARCHIVE_STORE, .is_archive = true };
+	if (stat(path, &status))
+		return op_error_hint(op_fail_errno(errno, "cannot open the archive %s", path),
+				     "Give the directory or tar file that oparchive wrote.");
+	if (S_ISDIR(status.st_mode))
+		return op_tree_create(path, true, &origin->tree);
+	return pp_tar_tree_create(path, "/" PP_ARCHIVE_STORE "/" ODB_SAMPLES "/", &origin->tree);
+}
+
+struct op_error *pp_input_init(struct pp_input *input, const struct pp_spec *spec, const char *session_dir,
+			       struct op_strings *notes)
+{
+	const char *chosen = session_dir;
+
+	*input = (struct pp_input){ .spec = spec, .notes = notes };
+	OP_EACH(path, &spec->texts[PP_ARCHIVE])
+		OP_TRY(open_archive(*path, OP_PUSH(&input->origins)));
+	if (input->origins.count)
+		return NULL;
+	if (!chosen)
+		chosen = access(LOCAL_SESSION_DIR "/" ODB_STORE, F_OK) ? ODB_DEFAULT_SESSION_DIR : "./" LOCAL_SESSION_DIR;
+	if (access(chosen, F_OK) && errno == ENOENT)
+		return op_error_hint(op_fail("nothing has been recorded: there is no directory %s%s",
+					     session_dir ? "" : "./" LOCAL_SESSION_DIR " or ", chosen),
+				     "Record with opctl --start, or name the place with --session-dir.");
+	if (!session_dir)
+		op_note(notes, "using the session directory %s", chosen);
+
+	struct odb_origin *origin = OP_PUSH(&input->origins);
+	origin->store = ODB_STORE;
+	return op_tree_create(chosen, true, &origin->tree);
+}
+
+void pp_input_deinit(struct pp_input *input)
+{
+	OP_EACH(origin, &input->origins)
+		op_tree_destroy(origin->tree);
+	free(input->origins.items);
+	op_strings_deinit(&input->skipped);
+}
+
+static void survey_deinit(struct survey *survey)
+{
+	odb_window_deinit(&survey->events);
+	for (size_t label = 0; label < ODB_LABELS; label++)
+		op_intern_deinit(&survey->values[label]);
+}
+
+static bool offer(void *self, const struct odb_window *window, const struct odb_image *image, const struct odb_context *context)
+{
+	struct survey *survey = self;
+	bool wanted = pp_spec_wants(survey->spec, window, image, context);
+
+	survey->selected |= wanted;
+	for (enum odb_label label = ODB_APP; label <= ODB_CPU; label++) {
+		bool has = odb_context_has(context, label);
+		char number[24];
+
+		survey->has[label] |= has;
+		survey->lacks[label] |= !has;
+		if (survey->selected || !has)
+			continue;
+		snprintf(number, sizeof(number), "%" PRIu64, odb_context_get(context, label));
+		const char *text = odb_label_is_text(label) ? odb_context_text(window, context, label) : number;
+		op_intern_text(&survey->values[label], label == ODB_APP ? lbasename(text) : text);
+	}
+	if (!survey->selected)
+		op_intern_text(&survey->values[ODB_APP], lbasename(image->path));
+	return wanted;
+}
+
+static struct op_error *pass_on(void *self, const struct odb_origin *origin, const struct odb_window *window)
+{
+	struct survey *survey = self;
+	struct odb_window head = *window;
+
+	head.databases.count = 0;
+	odb_window_merge(&survey->events, &head, ODB_SUM);
+	survey->windows++;
+	return survey->visit(survey->self, origin, window);
+}
+
+static void list_values(const char *title, const struct op_intern *values, struct op_strings *parts)
+{
+	OP_STRINGS struct op_strings shown = { 0 };
+	size_t count = op_intern_count(values);
+
+	for (size_t i = 0; i < OP_MIN(count, MAX_LISTED); i++)
+		op_strings_add(&shown, op_intern_key(values, i));
+	op_strings_sort(&shown);
+	if (count > MAX_LISTED)
+		op_strings_take(&shown, xasprintf("and %zu more", count - MAX_LISTED));
+	OP_FREE char *list = op_strings_join(&shown, ", ");
+	if (count)
+		op_strings_take(parts, xasprintf("%s %s", title, list));
+}
+
+static struct op_error *explain_empty(struct survey *survey)
+{
+	OP_STRINGS struct op_strings parts = { 0 };
+
+	if (!survey->has[ODB_APP]) {
+		OP_EACH(event, &survey->events.events) {
+			OP_FREE char *account = odb_event_account(event);
+
+			op_strings_take(&parts, xasprintf("%s: %s", event->name, account));
+		}
+		OP_FREE char *accounts = op_strings_join(&parts, "; ");
+		return op_error_hint(op_fail("nothing has been recorded: the session holds no samples (%s)", accounts),
+				     "Let the profiler run while the workload does.");
+	}
+	OP_EACH(event, &survey->events.events) {
+		OP_FREE char *name = event->period ? xasprintf("%s (count %" PRIu64 ")", event->name, event->period)
+						   : xstrdup(event->name);
+
+		op_intern_text(&survey->values[ODB_EVENT], name);
+	}
+	list_values("events", &survey->values[ODB_EVENT], &parts);
+	list_values("images", &survey->values[ODB_APP], &parts);
+	if (survey->spec->texts[PP_COMM].count)
+		list_values("comm", &survey->values[ODB_COMM], &parts);
+	for (size_t i = 0; i < OP_COUNT(optional_labels); i++)
+		list_values(optional_labels[i].name, &survey->values[optional_labels[i].label], &parts);
+	OP_FREE char *recorded = op_strings_join(&parts, "; ");
+	return op_error_hint(op_fail("no samples match the profile specification"), "Recorded: %s.", recorded);
+}
+
+static struct op_error *check_labels(const struct survey *survey, struct op_strings *notes)
+{
+	for (size_t i = 0; i < OP_COUNT(optional_labels); i++) {
+		const char *name = optional_labels[i].name;
+
+		if (!survey->spec->numbers[optional_labels[i].tag].count || !survey->lacks[optional_labels[i].label])
+			continue;
+		if (!survey->has[optional_labels[i].label])
+			return op_error_hint(op_fail("cannot select by %s:, which was not recorded", name),
+					     "Record with opctl --start --separate=%s.", optional_labels[i].separation);
+		op_note(notes, "warning: samples recorded without --separate=%s match no %s:", optional_labels[i].separation, name);
+	}
+	return NULL;
+}
+
+static struct op_error *list_sessions(const struct odb_origin *origin, struct op_strings *sessions)
+{
+	OP_FREE char *place = op_tree_name(origin->tree, origin->store);
+	struct op_error *error = odb_origin_sessions(origin, sessions);
+
+	if (!error || error->errnum != ENOENT)
+		return op_error_hint(op_error_prefix(error, "cannot read %s", place),
+				     "A profile shows every user's activity, so it is private: run as its owner, usually root.");
+	op_error_destroy(error);
+	if (origin->is_archive)
+		return op_error_hint(op_fail("%s is no opscope archive: it has no %s", origin->tree->prefix, origin->store),
+				     "A copy of a session directory is read with --session-dir.");
+	return NULL;
+}
+
+static struct op_error *scan_origin(const struct pp_spec *spec, const struct odb_origin *origin, struct odb_scan *scan,
+				    struct op_strings *all)
+{
+	OP_STRINGS struct op_strings sessions = { 0 };
+
+	OP_TRY(list_sessions(origin, &sessions));
+	OP_EACH(session, &sessions)
+		op_note(all, "%s", *session);
+	/* After a reset, a running daemon has samples before the session has a directory. */
+	op_note(&sessions, ODB_CURRENT);
+	OP_EACH(session, &sessions)
+		if (op_text_matches(&spec->texts[PP_SESSION], *session) &&
+		    !op_text_matches(&spec->texts[PP_SESSION_EXCLUDE], *session))
+			OP_TRY(odb_scan_session(scan, origin, *session));
+	return NULL;
+}
+
+static struct op_error *check_sessions(const struct pp_input *input, const struct op_strings *all, bool found_any)
+{
+	OP_STRINGS struct op_strings saved = { 0 };
+	const char *place = input->origins.items[0].tree->prefix;
+
+	OP_EACH(session, all)
+		if (strcmp(*session, ODB_CURRENT) != 0)
+			op_strings_take(&saved, xasprintf("session:%s", *session));
+	OP_FREE char *list = op_strings_join(&saved, ", ");
+	OP_EACH(wanted, &input->spec->texts[PP_SESSION]) {
+		bool exists = strcmp(*wanted, ODB_CURRENT) == 0;
+
+		OP_EACH(session, all)
+			exists |= op_text_matches(&(struct op_strings){ .items = wanted, .count = 1 }, *session);
+		if (!exists)
+			return op_error_hint(op_fail("there is no session '%s' in %s", *wanted, place), "Saved: %s.",
+					     *list ? list : "none");
+	}
+	if (found_any)
+		return NULL;
+	return op_error_hint(op_fail("nothing has been recorded in the selected session of %s", place),
+			     "Record with opctl --start%s%s.", *list ? ", or read " : "", list);
+}
+
+struct op_error *pp_input_scan(struct pp_input *input, pp_window_visitor *visit, void *self)
+{
+	OP_AUTO(survey_deinit) struct survey survey = { .spec = input->spec, .visit = visit, .self = self };
+	ODB_SCAN struct odb_scan scan = { .filter = { offer, &survey }, .visit = pass_on, .self = &survey };
+	OP_STRINGS struct op_strings sessions = { 0 };
+
+	OP_EACH(origin, &input->origins)
+		OP_TRY(scan_origin(input->spec, origin, &scan, &sessions));
+	OP_TRY(odb_scan_finish(&scan));
+	OP_EACH(message, &scan.skipped) {
+		op_strings_add(&input->skipped, *message);
+		op_strings_add(input->notes, *message);
+	}
+	if (!survey.windows && scan.skipped.count)
+		return op_fail("no window of samples could be read");
+	OP_TRY(check_sessions(input, &sessions, survey.windows));
+	OP_TRY(check_labels(&survey, input->notes));
+	return survey.selected ? NULL : explain_empty(&survey);
+}
+
+static struct op_error *merge_into(void *merged, const struct odb_origin *origin, const struct odb_window *window)
+{
+	odb_window_merge(merged, window, ODB_SUM);
+	return NULL;
+}
+
+struct op_error *pp_input_merge(struct pp_input *input, struct odb_window *merged)
+{
+	OP_TRY(pp_input_scan(input, merge_into, merged));
+	if (input->skipped.count)
+		op_note(&merged->notes, "incomplete: %zu of the windows could not be read", input->skipped.count);
+	return NULL;
+}
+
+struct op_error *pp_input_damage(const struct pp_input *input)
+{
+	if (!input->skipped.count)
+		return NULL;
+	return op_fail("the result is incomplete: %zu of the windows could not be read", input->skipped.count);
+}

@@ -1,0 +1,71 @@
+#include "libpp/sort.h"
+
+void pp_order_add(struct pp_order *order, enum pp_sort_key key)
+{
+	for (size_t i = 0; i < order->count; i++)
+		if (order->keys[i] == key)
+			return;
+	order->keys[order->count++] = key;
+}
+
+int pp_compare_cells(const struct pp_cell *a, const struct pp_cell *b)
+{
+	return a->weight != b->weight ? OP_COMPARE(b->weight, a->weight) : OP_COMPARE(b->samples, a->samples);
+}
+
+/* By the name that is shown, and then by the whole path. */
+static int compare_paths(const char *a, const char *b)
+{
+	int order = a && b ? strcmp(lbasename(a), lbasename(b)) : 0;
+
+	return order || !a || !b ? order : strcmp(a, b);
+}
+
+static uint64_t vma_of(const struct pp_row *row)
+{
+	return row->has_address ? pp_binary_shown(row->binary, row->address) : 0;
+}
+
+static int compare_by(enum pp_sort_key key, const struct pp_row *a, const struct pp_row *b)
+{
+	int order;
+
+	switch (key) {
+	case PP_SORT_SAMPLE:
+		return pp_compare_cells(a->cells, b->cells);
+	case PP_SORT_IMAGE:
+		return a->binary ? compare_paths(a->binary->image->path, b->binary->image->path) : 0;
+	case PP_SORT_APP:
+		return compare_paths(a->app, b->app);
+	case PP_SORT_SYMBOL:
+		return a->symbol ? strcmp(a->symbol, b->symbol) : 0;
+	case PP_SORT_DEBUG:
+		order = compare_paths(a->file, b->file);
+		return order ? order : OP_COMPARE(a->line, b->line);
+	default:
+		return OP_COMPARE(vma_of(a), vma_of(b));
+	}
+}
+
+static int compare_rows(const void *first, const void *second, void *context)
+{
+	const struct pp_order *order = context;
+	const struct pp_row *a = order->reverse ? second : first, *b = order->reverse ? first : second;
+
+	for (size_t i = 0; i < order->count; i++) {
+		int result = compare_by(order->keys[i], a, b);
+
+		if (result)
+			return result;
+	}
+	return a->binary ? memcmp(&a->binary->image->identity, &b->binary->image->identity, sizeof(struct op_identity)) : 0;
+}
+
+void pp_sort_rows(struct pp_profile *profile, const struct pp_order *order)
+{
+	struct pp_order whole = *order;
+
+	for (enum pp_sort_key key = 0; key < PP_SORT_KEYS; key++)
+		pp_order_add(&whole, key);
+	qsort_r(profile->rows.items, profile->rows.count, sizeof(struct pp_row), compare_rows, &whole);
+}

@@ -1,0 +1,38 @@
+/* A profile specification: the tag:value arguments that say which samples a tool reads. */
+#ifndef LIBPP_SPEC_H
+#define LIBPP_SPEC_H
+
+#include "libdb/window.h"
+
+enum pp_tag {
+	PP_ARCHIVE,
+	PP_SESSION,
+	PP_SESSION_EXCLUDE,
+	PP_IMAGE,
+	PP_IMAGE_EXCLUDE,
+	PP_LIB_IMAGE,
+	PP_EVENT,
+	PP_COMM,
+	PP_COUNT,
+	PP_UNIT_MASK,
+	PP_TGID,
+	PP_TID,
+	PP_CPU,
+	PP_PATH, /* an argument without a tag */
+	PP_TAGS
+};
+
+struct pp_spec {
+	struct op_strings texts[PP_TAGS];   /* for every tag that was given */
+	struct op_numbers numbers[PP_TAGS]; /* for those that take numbers, unless "all" was given */
+	bool exclude_dependent;             /* only samples in the application's own file */
+};
+
+struct op_error *pp_spec_init(struct pp_spec *spec, const struct op_strings *arguments);
+void pp_spec_deinit(struct pp_spec *spec);
+
+bool pp_spec_wants_event(const struct pp_spec *spec, const struct odb_event *event);
+bool pp_spec_wants(const struct pp_spec *spec, const struct odb_window *window, const struct odb_image *image,
+		   const struct odb_context *context);
+
+#endif

@@ -1,0 +1,13 @@
+/*
+ * One table of an image's functions, from all its files. A symbol covers its own size and no more; a
+ * label without one ends at the next symbol, function or section; what is left of the unwind tables'
+ * functions gets an empty name. So an address is never credited to a neighbour.
+ */
+#ifndef LIBPP_SYMBOLS_H
+#define LIBPP_SYMBOLS_H
+
+#include "libpp/locate.h"
+
+void pp_symbols_read(const struct pp_files *files, struct odb_names *names);
+
+#endif

@@ -1,0 +1,184 @@
+#include "libpp/tar_tree.h"
+
+#include "libop/file.h"
+#include "libop/intern.h"
+#include "libop/text.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { BLOCK = 1 << 16, MAX_MEMBERS = 1 << 20 };
+#define MAX_UNPACKED (UINT64_C(32) << 30)
+
+struct member {
+	uint64_t offset, size;
+	struct timespec mtime;
+	mode_t mode;
+};
+
+struct tar_tree {
+	struct op_tree tree;
+	int spool; /* every member's content, one after another */
+	char *top;
+	struct op_intern names; /* absolute; parallel to members */
+	OP_VEC(struct member) members;
+};
+
+static char *member_name(const char *top, const char *path)
+{
+	OP_FREE char *rooted = xasprintf("/%s", path);
+	OP_FREE char *inside = op_normal_path(rooted);
+
+	return xasprintf("%s%s", top, inside);
+}
+
+static struct op_error *open_member(const struct op_tree *tree, const char *path, int *fd)
+{
+	const struct tar_tree *tar = (const struct tar_tree *)tree;
+	OP_FREE char *name = member_name(tar->top, path);
+	OP_CLOSE int copy = -1;
+	uint32_t index;
+
+	if (!op_intern_find(&tar->names, name, strlen(name), &index))
+		return op_fail_errno(ENOENT, "%s", "");
+	const struct member *member = &tar->members.items[index];
+
+	OP_TRY(op_memory_file(NULL, 0, &copy));
+	OP_TRY(op_copy_range(tar->spool, member->offset, member->size, copy));
+	lseek(copy, 0, SEEK_SET);
+	fchmod(copy, member->mode & 0777);
+	futimens(copy, (struct timespec[]){ member->mtime, member->mtime });
+	*fd = op_take_fd(&copy);
+	return NULL;
+}
+
+static struct op_error *list_members(const struct op_tree *tree, const char *path, struct op_strings *names)
+{
+	const struct tar_tree *tar = (const struct tar_tree *)tree;
+	OP_FREE char *directory = member_name(tar->top, path);
+	OP_INTERN struct op_intern seen = { 0 };
+
+	for (size_t i = 0; i < op_intern_count(&tar->names); i++) {
+		const char *rest = op_after(op_intern_key(&tar->names, i), directory);
+
+		if (rest && *rest == '/')
+			op_intern(&seen, rest + 1, strcspn(rest + 1, "/"));
+	}
+	for (size_t i = 0; i < op_intern_count(&seen); i++)
+		op_strings_add(names, op_intern_key(&seen, i));
+	op_strings_sort(names);
+	return names->count ? NULL : op_fail_errno(ENOENT, "%s", "");
+}
+
+static void destroy(struct op_tree *tree)
+{
+	struct tar_tree *tar = (struct tar_tree *)tree;
+
+	op_cleanup_close(&tar->spool);
+	op_intern_deinit(&tar->names);
+	free(tar->members.items);
+	free(tar->top);
+}
+
+static void close_reader(struct archive **reader)
+{
+	archive_read_free(*reader);
+}
+
+static struct op_error *reader_error(struct archive *reader)
+{
+	const char *why = archive_error_string(reader);
+
+	return op_fail("%s", why ? why : "it ends early");
+}
+
+static struct op_error *add_member(struct tar_tree *tar, struct archive *reader, struct archive_entry *entry,
+				   const char *landmark)
+{
+	OP_FREE char *name = member_name("", archive_entry_pathname(entry));
+	OP_FREE char *block = xmalloc(BLOCK);
+	struct member member = { .offset = lseek(tar->spool, 0, SEEK_END),
+				 .mtime.tv_sec = archive_entry_mtime(entry),
+				 .mode = archive_entry_perm(entry) };
+
+	if (tar->members.count == MAX_MEMBERS || (uint64_t)archive_entry_size(entry) > MAX_UNPACKED - member.offset)
+		return op_fail("it exceeds the limit of %d files or %s", MAX_MEMBERS, op_format_size(MAX_UNPACKED).text);
+	for (la_ssize_t got; (got = archive_read_data(reader, block, BLOCK)); member.size += got) {
+		if (got < 0)
+			return reader_error(reader);
+		OP_TRY(op_error_hint(op_error_prefix(op_write_all(tar->spool, block, got), "cannot unpack it"),
+				     "Point TMPDIR at a directory with more room."));
+	}
+	const char *mark = strstr(name, landmark);
+	if (mark && !tar->top)
+		tar->top = xstrndup(name, mark - name);
+	if (op_intern_text(&tar->names, name) == tar->members.count)
+		*OP_PUSH(&tar->members) = member;
+	return NULL;
+}
+
+static struct op_error *read_members(struct tar_tree *tar, const char *path, const char *landmark)
+{
+	OP_AUTO(close_reader) struct archive *reader = archive_read_new();
+	struct archive_entry *entry;
+	int result;
+
+	tar->spool = open(choose_tmpdir(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	if (tar->spool < 0)
+		return op_error_hint(op_fail_errno(errno, "cannot unpack it in %s", choose_tmpdir()),
+				     "Point TMPDIR at a local directory.");
+	archive_read_support_filter_gzip(reader);
+	archive_read_support_filter_zstd(reader);
+	archive_read_support_filter_xz(reader);
+	archive_read_support_filter_bzip2(reader);
+	archive_read_support_format_tar(reader);
+	if (archive_read_open_filename(reader, path, BLOCK) != ARCHIVE_OK)
+		return reader_error(reader);
+	while ((result = archive_read_next_header(reader, &entry)) == ARCHIVE_OK || result == ARCHIVE_WARN)
+		if (archive_entry_filetype(entry) == AE_IFREG && archive_entry_pathname(entry))
+			OP_TRY(add_member(tar, reader, entry, landmark));
+	if (result != ARCHIVE_EOF)
+		return reader_error(reader);
+	if (!tar->top)
+		tar->top = xstrdup("");
+	return NULL;
+}
+
+struct op_error *pp_tar_tree_create(const char *path, const char *landmark, struct op_tree **tree)
+{
+	struct tar_tree *tar = xmalloc(sizeof(*tar));
+
+	*tar = (struct tar_tree){ .tree = { xstrdup(path), open_member, list_members, destroy }, .spool = -1 };
+	struct op_error *error = read_members(tar, path, landmark);
+	if (!error) {
+		*tree = &tar->tree;
+		return NULL;
+	}
+	op_tree_destroy(&tar->tree);
+	if (!error->hint)
+		op_error_hint(error, "An archive is a directory or a whole tar file that oparchive wrote.");
+	return op_error_prefix(error, "cannot read %s", path);
+}
+
+struct op_error *pp_unxz(struct op_cursor packed, size_t limit, struct op_buffer *content)
+{
+	OP_AUTO(close_reader) struct archive *reader = archive_read_new();
+	struct archive_entry *entry;
+	la_ssize_t got = 0;
+
+	archive_read_support_filter_xz(reader);
+	archive_read_support_format_raw(reader);
+	if (archive_read_open_memory(reader, packed.at, packed.left) || archive_read_next_header(reader, &entry))
+		return reader_error(reader);
+	do {
+		content->count += got;
+		if (content->count > limit)
+			return op_fail("it unpacks to more than the limit of %s", op_format_size(limit).text);
+		OP_RESERVE(content, BLOCK);
+	} while ((got = archive_read_data(reader, content->items + content->count, BLOCK)) > 0);
+	return got ? reader_error(reader) : NULL;
+}

@@ -1,0 +1,41 @@
+/* The options and set-up that opreport, opannotate and oparchive share. */
+#ifndef PP_READER_H
+#define PP_READER_H
+
+#include "libop/tool.h"
+#include "libpp/annotate/sources.h"
+#include "libpp/profile.h"
+
+/* It must not move after pp_reader_init. */
+struct pp_reader {
+	char **session_dir, **root, **image_path, **debug_dir;
+	int exclude_dependent;
+	struct poptOption where_options[6];
+
+	char **merge, **include_symbols, **exclude_symbols, **threshold, **demangle;
+	struct poptOption symbol_options[6];
+
+	char **source_map, **search_dirs, **base_dirs;
+	struct poptOption source_options[4];
+
+	struct pp_spec spec;
+	struct pp_input input;
+	struct pp_search search;
+	struct pp_sources sources;
+	struct pp_profile_options profile_options;
+	double threshold_percent;
+};
+
+#define PP_SPEC_HELP                                                                                    \
+	"A profile specification selects samples: a program's or library's name, or archive:PATH,\n"    \
+	"session:NAME, image:, lib-image:, image-exclude:, event:, comm:, tgid:, tid: or cpu: with a list.\n\n"
+
+void pp_reader_init(struct pp_reader *reader);
+/* Parses the shared options and the specification, and opens the input. */
+struct op_error *pp_reader_open(struct pp_reader *reader, struct op_tool *tool);
+void pp_reader_deinit(struct pp_reader *reader);
+
+/* --format, else the output file's extension, else the first of `formats`. */
+struct op_error *pp_choose_format(char *const *format, const char *output, const char *const *formats, unsigned *index);
+
+#endif
