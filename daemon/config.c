@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-enum { DEFAULT_FREQUENCY = 997, MAX_FREQUENCY = 100000, MAX_EVENTS = 32 };
+enum { MAX_FREQUENCY = 100000, MAX_EVENTS = 32 };
 
 static struct op_error *add_event(struct opd_config *config, const char *text)
 {
@@ -102,7 +102,7 @@ struct op_error *opd_config_init(struct opd_config *config, const struct opd_set
 {
 	OP_STRINGS struct op_strings options = { 0 };
 
-	*config = (struct opd_config){ .frequency = DEFAULT_FREQUENCY, .window = 60 * OP_SECOND, .keep = OPD_KEEP_AUTO };
+	*config = (struct opd_config){ .frequency = OPD_DEFAULT_FREQUENCY, .window = 60 * OP_SECOND, .keep = OPD_KEEP_AUTO };
 	OP_TRY(op_event_table_load(OP_PORTABLE_TABLE, &config->table));
 	for (enum opd_setting setting = 0; setting < OPD_SETTINGS; setting++) {
 		const char *name = opd_setting_name(setting), *place = settings->places[setting];

@@ -5,6 +5,9 @@
 #include "daemon/settings.h"
 #include "libop/event_spec.h"
 
+/* A prime, so that work which repeats at a round interval is not sampled in lockstep. */
+enum { OPD_DEFAULT_FREQUENCY = 997 };
+
 enum opd_keep { OPD_KEEP_NONE, OPD_KEEP_NAMES, OPD_KEEP_AUTO, OPD_KEEP_FULL };
 
 struct opd_config {

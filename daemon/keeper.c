@@ -38,11 +38,9 @@ struct opd_keeper {
 
 static void absorb(struct opd_keeper *keeper, struct opd_batch *batch)
 {
-	struct odb_window head = batch->window;
 	bool fresh = !keeper->open.events.count;
 
-	head.databases.count = 0;
-	odb_window_merge(&keeper->totals, &head, ODB_SUM);
+	odb_window_merge_head(&keeper->totals, &batch->window);
 	for (size_t i = 0; i < batch->images.count; i++)
 		odb_image_copy(&batch->window.databases.items[i].image, &batch->images.items[i]->record);
 	odb_window_merge(&keeper->open, &batch->window, ODB_SUM);
@@ -106,7 +104,7 @@ static void send_body(struct opd_keeper *keeper, struct opd_request *request)
 		op_failed(odb_window_write(&keeper->open, request->client));
 	} else if (request->verb == OPD_STOP) {
 		dprintf(request->client, "%d\n", (int)getppid());
-	} else if (request->verb == OPD_STATUS_VERB) {
+	} else if (request->verb == OPD_TELL_STATUS) {
 		FILE *out = fdopen(request->client, "w");
 
 		if (!out)

@@ -19,7 +19,7 @@ struct opd_batch {
 	struct opd_images images;
 };
 
-enum opd_verb { OPD_STATUS_VERB, OPD_SNAPSHOT, OPD_DUMP, OPD_RESET, OPD_SAVE, OPD_STOP, OPD_VERBS };
+enum opd_verb { OPD_TELL_STATUS, OPD_SNAPSHOT, OPD_DUMP, OPD_RESET, OPD_SAVE, OPD_STOP, OPD_VERBS };
 
 /* What to do once a batch has joined the open window. */
 struct opd_request {

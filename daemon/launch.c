@@ -34,8 +34,8 @@ struct op_error *opd_launch(const struct op_strings *options, struct op_buffer *
 	OP_STRINGS struct op_strings argv = { 0 };
 	int ends[2];
 
-	op_strings_take(&argv, xasprintf("%s/opscoped", directory));
-	op_strings_take(&argv, xasprintf("--ready-fd=%d", READY_FD));
+	op_strings_take(&argv, op_format("%s/opscoped", directory));
+	op_strings_take(&argv, op_format("--ready-fd=%d", READY_FD));
 	OP_EACH(option, options)
 		op_strings_add(&argv, *option);
 	op_strings_take(&argv, NULL);
@@ -56,7 +56,7 @@ struct op_error *opd_launch(const struct op_strings *options, struct op_buffer *
 
 struct op_error *opd_await_end(pid_t pid)
 {
-	OP_FREE char *path = xasprintf("/proc/%d/stat", (int)pid);
+	OP_FREE char *path = op_format("/proc/%d/stat", (int)pid);
 	uint64_t deadline = op_now(CLOCK_MONOTONIC) + PATIENCE_SECONDS * OP_SECOND;
 
 	while (op_now(CLOCK_MONOTONIC) < deadline) {

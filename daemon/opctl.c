@@ -1,4 +1,5 @@
 /* opctl: starts, stops and asks the daemon, and looks after sessions and saved settings. */
+#include "daemon/check.h"
 #include "daemon/claim.h"
 #include "daemon/config.h"
 #include "daemon/launch.h"
@@ -12,7 +13,7 @@ enum { NO_DAEMON_STATUS = 3 };
 
 struct opctl {
 	struct opd_options options;
-	int start, stop, shutdown, dump, status, reset;
+	int start, stop, shutdown, dump, status, reset, check;
 	char **save, **unset;
 
 	struct op_tool *tool;
@@ -35,9 +36,9 @@ static struct op_error *start(struct opctl *self)
 	OP_TRY(opd_config_check_machine(&config));
 	OP_TRY(opd_perf_probe(sched_getcpu(), &features));
 
-	op_strings_take(&options, xasprintf("--session-dir=%s", self->session_dir));
+	op_strings_take(&options, op_format("--session-dir=%s", self->session_dir));
 	if (self->options.config)
-		op_strings_take(&options, xasprintf("--config=%s", op_option_last(self->options.config)));
+		op_strings_take(&options, op_format("--config=%s", op_option_last(self->options.config)));
 	op_strings_deinit(&self->typed.values[OPD_SET_IDLE]);
 	if (self->options.idle)
 		op_strings_add(&options, "--idle");
@@ -112,7 +113,7 @@ static struct op_error *reset(struct opctl *self)
 
 static struct op_error *save(struct opctl *self, const char *name)
 {
-	OP_FREE char *request = xasprintf("save %s", name);
+	OP_FREE char *request = op_format("save %s", name);
 	OP_BUFFER struct op_buffer body = { 0 };
 	bool answered;
 
@@ -150,13 +151,23 @@ static struct op_error *save_settings(struct opctl *self)
 	return NULL;
 }
 
+static struct op_error *check(const struct opctl *self)
+{
+	struct opd_check findings = { .out = stdout };
+
+	opd_check_kernel(&findings);
+	OP_EACH(path, &self->tool->arguments)
+		opd_check_binary(&findings, *path);
+	return findings.failures ? op_fail("%u of the checks failed", findings.failures) : NULL;
+}
+
 static struct op_error *dispatch(struct opctl *self)
 {
 	OP_STRINGS struct op_strings settings = { 0 };
 	int stop = self->stop || self->shutdown;
-	int actions = self->start + stop + self->dump + self->status + self->reset + !!self->save;
+	int actions = self->start + stop + self->dump + self->status + self->reset + self->check + !!self->save;
 
-	if (self->tool->arguments.count)
+	if (self->tool->arguments.count && !self->check)
 		return op_fail_usage("unexpected argument '%s'", self->tool->arguments.items[0]);
 	OP_TRY(opd_options_settings(&self->options, &self->typed));
 	opd_settings_list(&self->typed, "--", &settings);
@@ -169,6 +180,8 @@ static struct op_error *dispatch(struct opctl *self)
 	if (!actions && !settings.count && !self->unset)
 		return op_fail_usage("give an action, such as --start, or settings to save");
 
+	if (self->check)
+		return check(self);
 	self->session_dir = opd_options_session_dir(&self->options);
 	OP_TRY(odb_store_open(self->session_dir, false, &self->store));
 	return self->start            ? start(self)
@@ -201,6 +214,7 @@ int main(int argc, const char **argv)
 		OP_FLAG("status", 0, &self.status, "show events, samples, losses and resources; exits 3 if no daemon runs"),
 		OP_FLAG("reset", 0, &self.reset, "drop the current session"),
 		OP_OPTION("save", 0, &self.save, "NAME", "keep the current session as NAME, and begin a new one"),
+		OP_FLAG("check", 0, &self.check, "say what this kernel, and any BINARY named, allows; exits 1 if profiling cannot work"),
 		OP_OPTION("unset", 0, &self.unset, "NAME", "forget a saved setting"),
 		POPT_TABLEEND,
 	};
@@ -211,7 +225,7 @@ int main(int argc, const char **argv)
 	};
 	struct op_tool tool = {
 		.name = "opctl",
-		.synopsis = "[ACTION] [SETTING...]",
+		.synopsis = "[ACTION] [SETTING...] [BINARY...]",
 		.epilogue = "Example:\n  opctl --start; ./my-program; opctl --stop; opreport -l\n",
 		.options = options,
 	};

@@ -1,5 +1,6 @@
 #include "daemon/recorder.h"
 
+#include "daemon/track/copied_text.h"
 #include "daemon/track/kernel.h"
 #include "daemon/track/tasks.h"
 #include "libop/file.h"
@@ -32,14 +33,17 @@ struct location {
 	struct opd_mapping *mapping; /* for user code */
 };
 
+static void start_clocks(struct opd_recorder *recorder)
+{
+	recorder->batch.window.utc.start = op_now(CLOCK_REALTIME);
+	recorder->batch.window.boot_time.start = op_now(CLOCK_BOOTTIME);
+	recorder->started = op_now(CLOCK_MONOTONIC);
+}
+
 static void begin_batch(struct opd_recorder *recorder)
 {
-	struct odb_window *window = &recorder->batch.window;
-
-	odb_window_merge(window, recorder->manifest, ODB_SUM);
-	window->utc.start = op_now(CLOCK_REALTIME);
-	window->boot_time.start = op_now(CLOCK_BOOTTIME);
-	recorder->started = op_now(CLOCK_MONOTONIC);
+	odb_window_merge_head(&recorder->batch.window, recorder->manifest);
+	start_clocks(recorder);
 	recorder->batch_number++;
 }
 
@@ -151,6 +155,10 @@ static struct location locate(struct opd_recorder *recorder, struct opd_thread *
 		return locate_in_kernel(recorder, record);
 	struct opd_mapping *mapping = mode == OPD_USER ? opd_space_find(&thread->process->space, record->sample.address) : NULL;
 
+	if (mapping && mapping->may_be_copy) {
+		opd_reclaim_copied_text(&recorder->files, thread->tid, &thread->process->space, record->sample.address);
+		mapping = opd_space_find(&thread->process->space, record->sample.address);
+	}
 	if (!mapping || mapping->since > record->time)
 		return (struct location){ .image = recorder->nowhere[mode == OPD_HYPERVISOR ? HYPERVISOR
 								     : mode == OPD_GUEST    ? GUEST
@@ -188,13 +196,19 @@ static void note_mapping(struct opd_recorder *recorder, const struct opd_thread 
 				       });
 }
 
-static uint32_t with_symbol(struct odb_window *window, uint32_t index, const char *symbol, uint64_t start)
+static void store(void *self, const struct opd_jit_sample *sample, const char *symbol, uint64_t symbol_start)
 {
-	struct odb_context context = *odb_window_context(window, index);
+	struct odb_window *window = &((struct opd_recorder *)self)->batch.window;
+	uint32_t index = sample->context;
 
-	odb_context_set_text(window, &context, ODB_SYMBOL, symbol);
-	odb_context_set(&context, ODB_SYMBOL_START, start);
-	return odb_window_add_context(window, &context);
+	if (symbol) {
+		struct odb_context context = *odb_window_context(window, index);
+
+		odb_context_set_text(window, &context, ODB_SYMBOL, symbol);
+		odb_context_set(&context, ODB_SYMBOL_START, symbol_start);
+		index = odb_window_add_context(window, &context);
+	}
+	odb_counts_add(&window->databases.items[sample->database].counts, sample->address, index, 1, sample->weight);
 }
 
 /* Returns why the sample is set aside, or NULL once it is stored. */
@@ -224,8 +238,15 @@ static const char *count_sample(struct opd_recorder *recorder, const struct opd_
 	if (at.mapping && at.mapping->batch != recorder->batch_number)
 		note_mapping(recorder, thread, &at);
 
-	uint32_t context = at.symbol ? with_symbol(window, thread->context.index, at.symbol, 0) : thread->context.index;
-	odb_counts_add(&window->databases.items[at.image->database].counts, at.offset, context, 1, record->sample.weight);
+	struct opd_jit_sample sample = { record->time, at.offset, record->sample.weight, at.image->database, thread->context.index };
+	struct opd_jit *jit = at.mapping && at.image->record.kind == ODB_ANONYMOUS ? opd_process_jit(&recorder->tasks, thread->process) : NULL;
+
+	if (jit) {
+		jit->tid = thread->tid;
+		*OP_PUSH(&jit->waiting) = sample;
+	} else {
+		store(recorder, &sample, at.symbol, 0);
+	}
 	window->events.items[record->event].stored++;
 	return NULL;
 }
@@ -265,6 +286,7 @@ void opd_recorder_tick(struct opd_recorder *recorder)
 {
 	uint64_t now = op_now(CLOCK_MONOTONIC);
 
+	opd_tasks_settle_jits(&recorder->tasks, false, &(struct opd_jit_sink){ store, recorder });
 	opd_files_tick(&recorder->files);
 	recorder->kernel.modules_checked = false;
 	if (now - recorder->swept < OP_SECOND)
@@ -274,18 +296,38 @@ void opd_recorder_tick(struct opd_recorder *recorder)
 	opd_files_sweep(&recorder->files);
 }
 
+/* Hands over only the accounts. Ending the batch would cost JIT samples the names that are yet to come. */
+static void submit_accounts(struct opd_recorder *recorder, struct opd_request *request)
+{
+	struct opd_batch accounts = { 0 };
+
+	odb_window_merge_head(&accounts.window, &recorder->batch.window);
+	OP_EACH(event, &recorder->batch.window.events) {
+		event->stored = 0;
+		OP_EACH(counter, &event->tallies)
+			counter->count = 0;
+	}
+	start_clocks(recorder);
+	opd_keeper_submit(recorder->keeper, &accounts, request);
+}
+
 void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *request)
 {
 	struct odb_window *window = &recorder->batch.window;
 
+	window->utc.end = op_now(CLOCK_REALTIME);
+	window->boot_time.end = op_now(CLOCK_BOOTTIME);
+	window->duration = op_now(CLOCK_MONOTONIC) - recorder->started;
+	if (request->verb == OPD_TELL_STATUS) {
+		submit_accounts(recorder, request);
+		return;
+	}
+	opd_tasks_settle_jits(&recorder->tasks, true, &(struct opd_jit_sink){ store, recorder });
 	if (request->verb == OPD_RESET) {
 		opd_tasks_images(&recorder->tasks, &request->in_use);
 		opd_files_images(&recorder->files, &request->in_use);
 		opd_space_images(&recorder->kernel.space, &request->in_use);
 	}
-	window->utc.end = op_now(CLOCK_REALTIME);
-	window->boot_time.end = op_now(CLOCK_BOOTTIME);
-	window->duration = op_now(CLOCK_MONOTONIC) - recorder->started;
 	opd_keeper_submit(recorder->keeper, &recorder->batch, request);
 	begin_batch(recorder);
 }

@@ -145,7 +145,7 @@ void opd_settings_list(const struct opd_settings *settings, const char *prefix, 
 {
 	for (size_t i = 0; i < OPD_SETTINGS; i++)
 		OP_EACH(value, &settings->values[i])
-			op_strings_take(items, xasprintf("%s%s=%s", prefix, descriptions[i].name, *value));
+			op_strings_take(items, op_format("%s%s=%s", prefix, descriptions[i].name, *value));
 }
 
 void opd_settings_deinit(struct opd_settings *settings)
@@ -200,7 +200,7 @@ static struct op_error *parse_file(const char *path, struct op_buffer *content, 
 
 	OP_TRY(op_error_prefix(op_lines_init(&lines, content), "%s", path));
 	for (char *line; (line = op_lines_next(&lines));) {
-		OP_FREE char *place = xasprintf("%s:%u", path, lines.number);
+		OP_FREE char *place = op_format("%s:%u", path, lines.number);
 
 		OP_TRY(op_error_usage(op_error_prefix(parse_line(line, place, &layer), "%s", place), false));
 	}
@@ -227,7 +227,7 @@ struct op_error *opd_settings_read_saved(const struct odb_store *store, struct o
 
 	if (!store)
 		return NULL;
-	OP_FREE char *path = xasprintf("%s/" SAVED, store->path);
+	OP_FREE char *path = op_format("%s/" SAVED, store->path);
 	struct op_error *error = op_open_regular(store->top, SAVED, O_NOFOLLOW, &fd);
 
 	if (error && error->errnum == ENOENT)
@@ -246,7 +246,7 @@ struct op_error *opd_settings_save(const struct odb_store *store, const struct o
 	op_strings_add(&lines, "# Saved by opctl; opctl --unset=NAME forgets a setting.\n");
 	for (size_t i = 0; i < OPD_SETTINGS; i++)
 		OP_EACH(value, &settings->values[i])
-			op_strings_take(&lines, xasprintf("%s = \"%s\"\n", descriptions[i].name, *value));
+			op_strings_take(&lines, op_format("%s = \"%s\"\n", descriptions[i].name, *value));
 
 	OP_FREE char *text = op_strings_join(&lines, "");
 	struct op_error *error = op_new_file_init(&file, store->top, 0600);

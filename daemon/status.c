@@ -10,8 +10,8 @@ static char *describe_rate(const struct odb_event *event)
 	const char *modes = !event->kernel ? ", user code only" : !event->user ? ", kernel code only" : "";
 
 	if (event->frequency)
-		return xasprintf("%s at %" PRIu64 " Hz a CPU%s", event->name, event->frequency, modes);
-	return xasprintf("%s every %" PRIu64 " %s%s", event->name, event->period, event->unit ? event->unit : "events", modes);
+		return op_format("%s at %" PRIu64 " Hz a CPU%s", event->name, event->frequency, modes);
+	return op_format("%s every %" PRIu64 " %s%s", event->name, event->period, event->unit ? event->unit : "events", modes);
 }
 
 void opd_print_start(FILE *out, const struct odb_window *manifest)
@@ -31,7 +31,7 @@ void opd_print_start(FILE *out, const struct odb_window *manifest)
 
 static void add_usage(pid_t pid, uint64_t *cpu_time, uint64_t *memory)
 {
-	OP_FREE char *path = xasprintf("/proc/%d/statm", (int)pid);
+	OP_FREE char *path = op_format("/proc/%d/statm", (int)pid);
 	OP_FREE char *pages = op_read_value(path);
 	clockid_t clock;
 

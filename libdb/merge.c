@@ -90,6 +90,13 @@ static void merge_database(struct merge *merge, const struct odb_database *datab
 	}
 }
 
+void odb_window_merge_head(struct odb_window *into, const struct odb_window *from)
+{
+	OP_FREE uint32_t *events = xcalloc(from->events.count, sizeof(*events));
+
+	merge_manifest(&(struct merge){ into, from, ODB_SUM, events });
+}
+
 void odb_window_merge(struct odb_window *into, const struct odb_window *from, enum odb_merge how)
 {
 	OP_FREE uint32_t *events = xcalloc(from->events.count, sizeof(*events));

@@ -17,7 +17,7 @@ struct odb_part {
 
 struct op_error *odb_origin_sessions(const struct odb_origin *origin, struct op_strings *names)
 {
-	OP_FREE char *path = xasprintf("%s/" ODB_SAMPLES, origin->store);
+	OP_FREE char *path = op_format("%s/" ODB_SAMPLES, origin->store);
 	OP_STRINGS struct op_strings all = { 0 };
 
 	OP_TRY(origin->tree->list(origin->tree, path, &all));
@@ -29,7 +29,7 @@ struct op_error *odb_origin_sessions(const struct odb_origin *origin, struct op_
 
 char *odb_origin_kept_path(const struct odb_origin *origin, const struct odb_image *image, enum odb_kept_kind kind)
 {
-	return xasprintf("%s/" ODB_IMAGES "/%s", origin->store, odb_kept_name(image, kind).text);
+	return op_format("%s/" ODB_IMAGES "/%s", origin->store, odb_kept_name(image, kind).text);
 }
 
 static void skip(struct odb_scan *scan, const char *what, struct op_error *error)
@@ -38,7 +38,7 @@ static void skip(struct odb_scan *scan, const char *what, struct op_error *error
 		op_error_hint(error, "Restore it from a copy, or remove it.");
 	OP_FREE char *why = op_error_text(error);
 
-	op_strings_take(&scan->skipped, xasprintf("skipped %s: %s", what, why));
+	op_strings_take(&scan->skipped, op_format("skipped %s: %s", what, why));
 	op_error_destroy(error);
 }
 
@@ -100,7 +100,7 @@ static struct op_error *take_listed(struct odb_scan *scan, const struct odb_orig
 
 		if (!op_ends_with(*name, ODB_WINDOW_SUFFIX) || op_intern_text(done, *name) < before)
 			continue;
-		OP_FREE char *path = xasprintf("%s/%s", directory, *name);
+		OP_FREE char *path = op_format("%s/%s", directory, *name);
 		OP_FREE char *shown = op_tree_name(origin->tree, path);
 		OP_CLOSE int fd = -1;
 		struct op_error *error = origin->tree->open(origin->tree, path, &fd);
@@ -117,7 +117,7 @@ static struct op_error *take_listed(struct odb_scan *scan, const struct odb_orig
 
 struct op_error *odb_scan_session(struct odb_scan *scan, const struct odb_origin *origin, const char *session)
 {
-	OP_FREE char *directory = xasprintf("%s/" ODB_SAMPLES "/%s", origin->store, session);
+	OP_FREE char *directory = op_format("%s/" ODB_SAMPLES "/%s", origin->store, session);
 	OP_INTERN struct op_intern done = { 0 };
 	bool vanished = true;
 

@@ -61,7 +61,7 @@ struct op_error *odb_store_open(const char *session_dir, bool create, struct odb
 	ODB_STORE_AUTO struct odb_store *made = xmalloc(sizeof(*made));
 	OP_CLOSE int dir = -1;
 
-	*made = (struct odb_store){ xasprintf("%s/" ODB_STORE, session_dir), -1, -1, -1, -1, 0 };
+	*made = (struct odb_store){ op_format("%s/" ODB_STORE, session_dir), -1, -1, -1, -1, 0 };
 	*store = NULL;
 	if (!create && access(made->path, F_OK) && errno == ENOENT)
 		return NULL;
@@ -109,7 +109,7 @@ struct op_error *odb_store_try_lock(struct odb_store *store, bool *taken)
 
 static struct op_error *open_session(const struct odb_store *store, const char *name, bool create, int *fd)
 {
-	OP_FREE char *samples = xasprintf("%s/" ODB_SAMPLES, store->path);
+	OP_FREE char *samples = op_format("%s/" ODB_SAMPLES, store->path);
 
 	return open_private(store->samples, samples, name, create, fd);
 }
@@ -169,7 +169,7 @@ void odb_store_begin_window(struct odb_store *store, struct odb_window *window)
 {
 	/* Unique without a random source, which a freshly booted board lacks. */
 	const char *boot = op_facts_get(&window->facts, "boot-id");
-	OP_FREE char *seed = xasprintf("%s %d %" PRIu64 " %" PRIu64, boot ? boot : "", (int)getpid(),
+	OP_FREE char *seed = op_format("%s %d %" PRIu64 " %" PRIu64, boot ? boot : "", (int)getpid(),
 				       op_now(CLOCK_MONOTONIC), op_now(CLOCK_REALTIME));
 	struct op_identity hash;
 

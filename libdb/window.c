@@ -119,7 +119,7 @@ static char *list_tallies(const struct odb_event *event, enum odb_tally_kind kin
 
 	OP_EACH(tally, &event->tallies)
 		if (tally->kind == kind && tally->count)
-			op_strings_take(&parts, xasprintf("%" PRIu64 " %s", tally->count, tally->cause));
+			op_strings_take(&parts, op_format("%" PRIu64 " %s", tally->count, tally->cause));
 	return op_strings_join(&parts, ", ");
 }
 
@@ -129,7 +129,7 @@ char *odb_event_account(const struct odb_event *event)
 	OP_FREE char *aside = list_tallies(event, ODB_SET_ASIDE);
 	OP_FREE char *incidents = list_tallies(event, ODB_INCIDENT);
 
-	return xasprintf("%" PRIu64 " stored, %" PRIu64 " lost%s%s%s%s%s%s%s", event->stored, odb_event_total(event, ODB_LOST),
+	return op_format("%" PRIu64 " stored, %" PRIu64 " lost%s%s%s%s%s%s%s", event->stored, odb_event_total(event, ODB_LOST),
 			 *lost ? " (" : "", lost, *lost ? ")" : "", *aside ? ", " : "", aside, *incidents ? "; " : "",
 			 incidents);
 }

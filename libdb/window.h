@@ -114,6 +114,9 @@ enum odb_merge {
 /* Carries over only the images and contexts that have samples. An empty `into` takes on the ID. */
 void odb_window_merge(struct odb_window *into, const struct odb_window *from, enum odb_merge how);
 
+/* Sums only the manifest: spans, facts, notes, and each event's account. */
+void odb_window_merge_head(struct odb_window *into, const struct odb_window *from);
+
 static inline bool odb_label_is_text(enum odb_label label)
 {
 	return label == ODB_APP || label == ODB_COMM || label == ODB_SYMBOL;

@@ -37,7 +37,7 @@ struct op_error *op_control_receive(int fd, struct op_buffer *body)
 struct op_error *op_control_ask(int store, const char *request, bool *answered, struct op_buffer *body)
 {
 	OP_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	OP_FREE char *line = xasprintf("%s\n", request);
+	OP_FREE char *line = op_format("%s\n", request);
 	struct sockaddr_un address = op_control_address(store);
 	struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
 
@@ -54,7 +54,7 @@ struct op_error *op_control_ask(int store, const char *request, bool *answered, 
 struct op_error *op_control_answer(int fd, const struct op_error *error)
 {
 	OP_FREE char *text = error ? op_error_text(error) : NULL;
-	OP_FREE char *answer = xasprintf("%s%s", error ? OP_CONTROL_ERROR : OP_CONTROL_OK, error ? text : "");
+	OP_FREE char *answer = op_format("%s%s", error ? OP_CONTROL_ERROR : OP_CONTROL_OK, error ? text : "");
 
 	return op_write_all(fd, answer, strlen(answer));
 }

@@ -31,7 +31,7 @@ char *op_build_id_path(const char *root, const struct op_identity *build_id, con
 {
 	struct op_identity_text hex = op_identity_hex(build_id);
 
-	return xasprintf("%s/.build-id/%.2s/%s%s", root, hex.text, hex.text + 2, suffix);
+	return op_format("%s/.build-id/%.2s/%s%s", root, hex.text, hex.text + 2, suffix);
 }
 
 static void add_place(struct op_strings *places, char *owned)
@@ -45,7 +45,7 @@ static void add_place(struct op_strings *places, char *owned)
 /* Without a link, the usual name is tried: only a build ID can then vouch for the file. */
 static char *file_name(const char *path, const struct op_debug_link *link)
 {
-	return link->name ? xstrdup(link->name) : link->build_id.kind ? xasprintf("%s.debug", lbasename(path)) : NULL;
+	return link->name ? xstrdup(link->name) : link->build_id.kind ? op_format("%s.debug", lbasename(path)) : NULL;
 }
 
 void op_debug_places_under(const char *root, const char *path, const struct op_debug_link *link, struct op_strings *places)
@@ -56,10 +56,10 @@ void op_debug_places_under(const char *root, const char *path, const struct op_d
 	if (link->build_id.kind)
 		add_place(places, op_build_id_path(root, &link->build_id, ".debug"));
 	if (name)
-		add_place(places, xasprintf("%s/%s/%s", root, directory, name));
+		add_place(places, op_format("%s/%s/%s", root, directory, name));
 	/* Packages made before /lib moved to /usr/lib still put their debug files under the old name. */
-	if (name && op_after(directory, "/usr/"))
-		add_place(places, xasprintf("%s/%s/%s", root, directory + 5, name));
+	if (name && strcmp(root, OP_DEBUG_ROOT) == 0 && op_after(directory, "/usr/"))
+		add_place(places, op_format("%s/%s/%s", root, directory + 5, name));
 }
 
 void op_debug_places(const char *path, const struct op_debug_link *link, struct op_strings *places)
@@ -73,11 +73,11 @@ void op_debug_places(const char *path, const struct op_debug_link *link, struct 
 		return;
 	}
 	op_debug_places_under(OP_DEBUG_ROOT, path, link, places);
-	add_place(places, xasprintf("%s/%s", directory, name));
-	add_place(places, xasprintf("%s/.debug/%s", directory, name));
+	add_place(places, op_format("%s/%s", directory, name));
+	add_place(places, op_format("%s/.debug/%s", directory, name));
 	for (char *slash = directory + strlen(directory); slash && slash > directory; slash = strrchr(directory, '/')) {
 		*slash = 0;
-		OP_FREE char *root = xasprintf("%s/lib/debug", directory);
+		OP_FREE char *root = op_format("%s/lib/debug", directory);
 
 		op_debug_places_under(root, path, link, places);
 	}

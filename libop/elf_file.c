@@ -55,21 +55,28 @@ static bool program_header(const struct op_elf *file, int index, GElf_Phdr *head
 	return index < MAX_HEADERS && gelf_getphdr(file->elf, index, header);
 }
 
+bool op_next_note(struct op_cursor *notes, size_t alignment, struct op_note_entry *note)
+{
+	uint64_t owner_size = op_read_uint(notes, 4), size = op_read_uint(notes, 4);
+
+	note->type = op_read_uint(notes, 4);
+	note->owner = op_read_slice(notes, owner_size + -(12 + owner_size) % alignment);
+	note->content = op_read_slice(notes, size);
+	op_read_bytes(notes, OP_MIN(-size % alignment, notes->left));
+	return !notes->bad;
+}
+
 bool op_notes_build_id(struct op_cursor notes, size_t alignment, struct op_identity *identity)
 {
-	while (notes.left && !notes.bad) {
-		uint64_t name_size = op_read_uint(&notes, 4), size = op_read_uint(&notes, 4);
-		uint64_t type = op_read_uint(&notes, 4);
-		const uint8_t *name = op_read_bytes(&notes, name_size + -(12 + name_size) % alignment);
-		const uint8_t *content = op_read_bytes(&notes, size);
+	for (struct op_note_entry note; op_next_note(&notes, alignment, &note);) {
+		size_t size = note.content.left;
 
-		if (name && content && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0 &&
-		    size >= 2 && size <= OP_IDENTITY_MAX) {
+		if (note.type == NT_GNU_BUILD_ID && strcmp(op_read_string(&note.owner), "GNU") == 0 && size >= 2 &&
+		    size <= OP_IDENTITY_MAX) {
 			*identity = (struct op_identity){ .kind = OP_IDENTITY_BUILD_ID, .size = size };
-			memcpy(identity->bytes, content, size);
+			memcpy(identity->bytes, note.content.at, size);
 			return true;
 		}
-		op_read_bytes(&notes, -size % alignment);
 	}
 	return false;
 }
@@ -211,7 +218,7 @@ bool op_elf_has_dwarf(const struct op_elf *file)
 	return op_elf_section(file, ".debug_line", &header) || op_elf_section(file, ".zdebug_line", &header);
 }
 
-static bool find_in_table(const struct op_elf *file, unsigned type, const char *name, GElf_Sym *symbol)
+bool op_elf_symbol_in(const struct op_elf *file, unsigned type, const char *name, GElf_Sym *symbol)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = op_elf_section_of_type(file, type, &header);
@@ -229,7 +236,7 @@ static bool find_in_table(const struct op_elf *file, unsigned type, const char *
 
 bool op_elf_symbol(const struct op_elf *file, const char *name, GElf_Sym *symbol)
 {
-	return find_in_table(file, SHT_DYNSYM, name, symbol) || find_in_table(file, SHT_SYMTAB, name, symbol);
+	return op_elf_symbol_in(file, SHT_DYNSYM, name, symbol) || op_elf_symbol_in(file, SHT_SYMTAB, name, symbol);
 }
 
 bool op_elf_kernel_base(const struct op_elf *file, uint64_t *vma)

@@ -69,7 +69,8 @@ struct op_cursor op_elf_section_bytes(const struct op_elf *file, const char *nam
 /* The address of .text, which a debug file has too. */
 bool op_elf_text_address(const struct op_elf *file, uint64_t *vma);
 bool op_elf_has_dwarf(const struct op_elf *file);
-/* Looks for a symbol by its name without version, in both symbol tables, defined or not. */
+/* Looks for a symbol by its name without version, defined or not: in one table, or in both. */
+bool op_elf_symbol_in(const struct op_elf *file, unsigned type, const char *name, GElf_Sym *symbol);
 bool op_elf_symbol(const struct op_elf *file, const char *name, GElf_Sym *symbol);
 /* Where a vmlinux has the address that kernel offsets count from: _text, else _stext. */
 bool op_elf_kernel_base(const struct op_elf *file, uint64_t *vma);
@@ -79,6 +80,12 @@ void op_elf_naming_parts(const struct op_elf *file, struct op_ranges *parts);
 /* Appends the address range of each function in .eh_frame and .debug_frame. */
 void op_elf_function_bounds(const struct op_elf *file, struct op_ranges *bounds);
 
+struct op_note_entry {
+	uint32_t type;
+	struct op_cursor owner, content;
+};
+
+bool op_next_note(struct op_cursor *notes, size_t alignment, struct op_note_entry *note);
 /* Finds the GNU build ID in a run of notes. */
 bool op_notes_build_id(struct op_cursor notes, size_t alignment, struct op_identity *identity);
 void op_identity_of_bytes(const void *bytes, size_t size, struct op_identity *identity);

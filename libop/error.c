@@ -7,7 +7,7 @@
 	__extension__({                                  \
 		va_list args;                            \
 		va_start(args, format);                  \
-		char *text_ = xvasprintf(format, args);  \
+		char *text_ = op_format_list(format, args);  \
 		va_end(args);                            \
 		text_;                                   \
 	})
@@ -37,7 +37,7 @@ struct op_error *op_fail_errno(int errnum, const char *format, ...)
 	OP_FREE char *what = FORMATTED(format);
 	const char *why = strerror(errnum);
 
-	return create(false, errnum, xasprintf("%s%s%c%s", what, *what ? ": " : "", tolower(*why), why + 1));
+	return create(false, errnum, op_format("%s%s%c%s", what, *what ? ": " : "", tolower(*why), why + 1));
 }
 
 struct op_error *op_error_prefix(struct op_error *error, const char *format, ...)
@@ -45,7 +45,7 @@ struct op_error *op_error_prefix(struct op_error *error, const char *format, ...
 	if (error) {
 		OP_FREE char *prefix = FORMATTED(format);
 
-		op_replace(&error->message, xasprintf("%s: %s", prefix, error->message));
+		op_replace(&error->message, op_format("%s: %s", prefix, error->message));
 	}
 	return error;
 }
@@ -66,7 +66,7 @@ struct op_error *op_error_usage(struct op_error *error, bool usage)
 
 char *op_error_text(const struct op_error *error)
 {
-	return error->hint ? xasprintf("%s. %s", error->message, error->hint) : xstrdup(error->message);
+	return error->hint ? op_format("%s. %s", error->message, error->hint) : xstrdup(error->message);
 }
 
 void op_error_destroy(struct op_error *error)

@@ -180,7 +180,7 @@ static struct op_error *read_table(const char *cpu_type, const char *file, char 
 	const char *chosen = secure_getenv("OPROFILE_EVENTS_DIR");
 	const char *directory = chosen && *chosen ? chosen : OP_EVENTS_DIR;
 
-	*path = xasprintf("%s/%s/%s", directory, cpu_type, file);
+	*path = op_format("%s/%s/%s", directory, cpu_type, file);
 	if (strcmp(cpu_type, OP_PORTABLE_TABLE) == 0 && access(*path, F_OK)) {
 		const char *text = strcmp(file, "events") == 0 ? op_portable_events : op_portable_unit_masks;
 

@@ -64,7 +64,7 @@ struct op_error *op_open_parent(int dir, const char *path, mode_t create_mode, i
 
 struct op_error *op_make_directory(const char *path, mode_t mode, int *fd)
 {
-	OP_FREE char *copy = xasprintf("%s/", path);
+	OP_FREE char *copy = op_format("%s/", path);
 
 	for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		*slash = 0;
@@ -227,7 +227,7 @@ char *op_normal_path(const char *path)
 			op_strings_add(&parts, name);
 	}
 	OP_FREE char *joined = op_strings_join(&parts, "/");
-	return xasprintf("%s%s", absolute ? "/" : *joined ? "" : ".", joined);
+	return op_format("%s%s", absolute ? "/" : *joined ? "" : ".", joined);
 }
 
 char *op_absolute_path(const char *path)
@@ -237,7 +237,7 @@ char *op_absolute_path(const char *path)
 	if (real)
 		return real;
 	OP_FREE char *here = getcwd(NULL, 0);
-	OP_FREE char *joined = xasprintf("%s/%s", *path == '/' || !here ? "" : here, path);
+	OP_FREE char *joined = op_format("%s/%s", *path == '/' || !here ? "" : here, path);
 	return op_normal_path(joined);
 }
 

@@ -48,8 +48,7 @@ static char *find_field(const char *text, const char *key, char separator)
 	for (const char *line = text; line && *line; line = strchrnul(line, '\n'), line += *line != 0) {
 		const char *rest = op_after(line, key);
 
-		rest = rest ? rest + strspn(rest, " \t") : "";
-		if (*rest == separator) {
+		if (rest && *(rest += strspn(rest, " \t")) == separator) {
 			rest += 1 + strspn(rest + 1, " \t\"");
 			return op_trim(xstrndup(rest, strcspn(rest, "\"\n")));
 		}
@@ -65,13 +64,13 @@ void op_machine_parse_cpuinfo(const char *cpuinfo, struct op_facts *facts)
 	OP_FREE char *part = find_field(cpuinfo, "CPU part", ':');
 
 	if (maker && part)
-		take_fact(facts, "cpu", xasprintf("Arm implementer %s part %s", maker, part));
+		take_fact(facts, "cpu", op_format("Arm implementer %s part %s", maker, part));
 	for (size_t i = 0; i < OP_COUNT(models); i++) {
 		OP_FREE char *speed = find_field(cpuinfo, speeds[i], ':');
 
 		take_fact(facts, "cpu", find_field(cpuinfo, models[i], ':'));
 		if (speed)
-			take_fact(facts, "mhz", xasprintf("%g", strtod(speed, NULL)));
+			take_fact(facts, "mhz", op_format("%g", strtod(speed, NULL)));
 	}
 }
 
@@ -91,7 +90,7 @@ void op_machine_describe(struct op_facts *facts)
 	op_machine_parse_cpuinfo(cpuinfo, facts);
 	take_fact(facts, "online-cpus", op_read_value("/sys/devices/system/cpu/online"));
 	op_facts_set(facts, "memory", op_format_size(op_machine_memory()).text);
-	take_fact(facts, "page-size", xasprintf("%ld", sysconf(_SC_PAGESIZE)));
+	take_fact(facts, "page-size", op_format("%ld", sysconf(_SC_PAGESIZE)));
 	take_fact(facts, "boot-id", op_read_value("/proc/sys/kernel/random/boot_id"));
 	take_fact(facts, "perf_event_paranoid", op_read_value("/proc/sys/kernel/perf_event_paranoid"));
 	take_fact(facts, "kptr_restrict", op_read_value("/proc/sys/kernel/kptr_restrict"));
@@ -114,7 +113,7 @@ uint64_t op_machine_memory(void)
 
 long op_kernel_setting(const char *name, long otherwise)
 {
-	OP_FREE char *path = xasprintf("/proc/sys/kernel/%s", name);
+	OP_FREE char *path = op_format("/proc/sys/kernel/%s", name);
 	OP_FREE char *value = op_read_value(path);
 
 	return value ? strtol(value, NULL, 10) : otherwise;

@@ -60,6 +60,25 @@ int op_take_fd(int *fd)
 	return taken;
 }
 
+char *op_format_list(const char *format, va_list arguments)
+{
+	char *text;
+
+	if (vasprintf(&text, format, arguments) < 0)
+		xmalloc_failed(0);
+	return text;
+}
+
+char *op_format(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = op_format_list(format, arguments);
+	va_end(arguments);
+	return text;
+}
+
 char *op_copy(const char *text)
 {
 	return text ? xstrdup(text) : NULL;
@@ -104,7 +123,7 @@ void op_note(struct op_strings *list, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	char *text = xvasprintf(format, args);
+	char *text = op_format_list(format, args);
 	va_end(args);
 	if (op_strings_contain(list, text))
 		free(text);

@@ -9,6 +9,7 @@
 #define LIBOP_MEMORY_H
 
 #include <libiberty.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,6 +17,8 @@
 #include <string.h>
 
 #pragma GCC poison strcpy strcat sprintf vsprintf gets strtok system popen
+/* These two guess the length they need, and misread formats such as %zu. */
+#pragma GCC poison xasprintf xvasprintf
 
 #define OP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define OP_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -65,6 +68,8 @@ void op_cleanup_close(int *fd);
 /* Moves a descriptor out of an OP_CLOSE variable. */
 int op_take_fd(int *fd);
 
+char *op_format(const char *format, ...) OP_PRINTF(1) __attribute__((returns_nonnull));
+char *op_format_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0), returns_nonnull));
 /* xstrdup that passes NULL through. */
 char *op_copy(const char *text);
 /* Frees *slot and stores `owned` there. */

@@ -43,7 +43,7 @@ char *op_escape(const char *text, bool keep_tabs)
 
 static __attribute__((format(printf, 2, 0))) size_t print(FILE *out, const char *format, va_list args)
 {
-	OP_FREE char *raw = xvasprintf(format, args);
+	OP_FREE char *raw = op_format_list(format, args);
 	OP_FREE char *escaped = op_escape(raw, false);
 
 	fputs(escaped, out);
@@ -182,7 +182,7 @@ static bool parse_with_unit(const char *text, const struct unit *units, uint64_t
 {
 	char *end;
 	double number = strtod(text, &end);
-	OP_FREE char *wanted = xasprintf(" %s ", end + strspn(end, " \t"));
+	OP_FREE char *wanted = op_format(" %s ", end + strspn(end, " \t"));
 
 	for (; isdigit((unsigned char)*text) && units->spellings; units++) {
 		if (strcasestr(units->spellings, wanted) && number * (double)units->scale < 0x1p63) {

@@ -25,7 +25,7 @@ static struct op_error *open_file(const struct op_tree *tree, const char *path, 
 
 static struct op_error *list_files(const struct op_tree *tree, const char *path, struct op_strings *names)
 {
-	OP_FREE char *inside = xasprintf("%s/", path);
+	OP_FREE char *inside = op_format("%s/", path);
 	OP_CLOSE int dir = -1;
 
 	OP_TRY(op_open_parent(((const struct directory_tree *)tree)->fd, inside, 0, &dir));
@@ -63,5 +63,5 @@ void op_tree_destroy(struct op_tree *tree)
 
 char *op_tree_name(const struct op_tree *tree, const char *path)
 {
-	return xasprintf("%s/%s", tree->prefix, path + strspn(path, "/"));
+	return op_format("%s/%s", tree->prefix, path + strspn(path, "/"));
 }

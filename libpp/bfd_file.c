@@ -1,15 +1,14 @@
 #include "libpp/bfd_file.h"
 
-#include <fcntl.h>
-
 static void stay_silent(const char *format, va_list arguments)
 {
 }
 
 static bfd *open_as(const struct op_elf *file, const char *target, char ***matching)
 {
-	int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-	bfd *object = fd < 0 ? NULL : bfd_fdopenr("image", target, fd);
+	/* Opened anew, not duplicated: BFD counts on a file position of its own. */
+	OP_FREE char *path = op_format("/proc/self/fd/%d", file->fd);
+	bfd *object = bfd_openr(path, target);
 
 	if (object && !bfd_check_format_matches(object, bfd_object, matching))
 		pp_bfd_close(&object);

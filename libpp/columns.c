@@ -132,8 +132,8 @@ char *pp_column_name(const struct pp_columns *columns, size_t column)
 	uint64_t label = columns->items[column].label;
 
 	if (columns->axis == ODB_EVENT)
-		return xasprintf("%s:%" PRIu64, event->first->name, pp_event_count(event));
-	return label ? xasprintf("%s:%" PRIu64, axis_names[columns->axis], label - 1) : xasprintf("%s:all", axis_names[columns->axis]);
+		return op_format("%s:%" PRIu64, event->first->name, pp_event_count(event));
+	return label ? op_format("%s:%" PRIu64, axis_names[columns->axis], label - 1) : op_format("%s:all", axis_names[columns->axis]);
 }
 
 struct pp_cell *pp_cells_create(const struct pp_columns *columns)

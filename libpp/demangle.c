@@ -60,5 +60,5 @@ char *pp_demangle(const char *name, enum pp_demangle style, bool with_parameters
 
 	if (readable && style == PP_DEMANGLE_SMART)
 		simplify(readable);
-	return xasprintf("%s%s", readable ? readable : bare, suffix);
+	return op_format("%s%s", readable ? readable : bare, suffix);
 }

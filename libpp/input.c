@@ -113,10 +113,8 @@ static bool offer(void *self, const struct odb_window *window, const struct odb_
 static struct op_error *pass_on(void *self, const struct odb_origin *origin, const struct odb_window *window)
 {
 	struct survey *survey = self;
-	struct odb_window head = *window;
 
-	head.databases.count = 0;
-	odb_window_merge(&survey->events, &head, ODB_SUM);
+	odb_window_merge_head(&survey->events, window);
 	survey->windows++;
 	return survey->visit(survey->self, origin, window);
 }
@@ -130,10 +128,10 @@ static void list_values(const char *title, const struct op_intern *values, struc
 		op_strings_add(&shown, op_intern_key(values, i));
 	op_strings_sort(&shown);
 	if (count > MAX_LISTED)
-		op_strings_take(&shown, xasprintf("and %zu more", count - MAX_LISTED));
+		op_strings_take(&shown, op_format("and %zu more", count - MAX_LISTED));
 	OP_FREE char *list = op_strings_join(&shown, ", ");
 	if (count)
-		op_strings_take(parts, xasprintf("%s %s", title, list));
+		op_strings_take(parts, op_format("%s %s", title, list));
 }
 
 static struct op_error *explain_empty(struct survey *survey)
@@ -144,14 +142,14 @@ static struct op_error *explain_empty(struct survey *survey)
 		OP_EACH(event, &survey->events.events) {
 			OP_FREE char *account = odb_event_account(event);
 
-			op_strings_take(&parts, xasprintf("%s: %s", event->name, account));
+			op_strings_take(&parts, op_format("%s: %s", event->name, account));
 		}
 		OP_FREE char *accounts = op_strings_join(&parts, "; ");
 		return op_error_hint(op_fail("nothing has been recorded: the session holds no samples (%s)", accounts),
 				     "Let the profiler run while the workload does.");
 	}
 	OP_EACH(event, &survey->events.events) {
-		OP_FREE char *name = event->period ? xasprintf("%s (count %" PRIu64 ")", event->name, event->period)
+		OP_FREE char *name = event->period ? op_format("%s (count %" PRIu64 ")", event->name, event->period)
 						   : xstrdup(event->name);
 
 		op_intern_text(&survey->values[ODB_EVENT], name);
@@ -220,7 +218,7 @@ static struct op_error *check_sessions(const struct pp_input *input, const struc
 
 	OP_EACH(session, all)
 		if (strcmp(*session, ODB_CURRENT) != 0)
-			op_strings_take(&saved, xasprintf("session:%s", *session));
+			op_strings_take(&saved, op_format("session:%s", *session));
 	OP_FREE char *list = op_strings_join(&saved, ", ");
 	OP_EACH(wanted, &input->spec->texts[PP_SESSION]) {
 		bool exists = strcmp(*wanted, ODB_CURRENT) == 0;

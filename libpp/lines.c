@@ -170,7 +170,7 @@ static const char *full_path(struct pp_lines *lines, struct unit *unit, const ch
 	if (index == lines->paths.count) {
 		const char *directory = *raw == '/' ? NULL : text_of(&unit->die, DW_AT_comp_dir);
 		const char *rest = directory ? op_after(raw, directory) : NULL;
-		OP_FREE char *joined = directory && !(rest && *rest == '/') ? xasprintf("%s/%s", directory, raw) : xstrdup(raw);
+		OP_FREE char *joined = directory && !(rest && *rest == '/') ? op_format("%s/%s", directory, raw) : xstrdup(raw);
 
 		op_strings_take(&lines->paths, op_normal_path(joined));
 	}

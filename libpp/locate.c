@@ -87,7 +87,7 @@ static void try_recorded(struct quest *quest, const struct op_strings *paths)
 static void try_given(struct quest *quest, const struct op_strings *directories, const char *name)
 {
 	OP_EACH(directory, directories) {
-		OP_FREE char *path = xasprintf("%s/%s", *directory, name + (*name == '/'));
+		OP_FREE char *path = op_format("%s/%s", *directory, name + (*name == '/'));
 
 		try_path(quest, quest->search->machine, path);
 	}
@@ -215,10 +215,10 @@ static void locate_kernel(struct quest *quest)
 		op_strings_add(&paths, image->path);
 	if (image->identity.kind == OP_IDENTITY_BUILD_ID) {
 		op_strings_take(&paths, op_build_id_path(OP_DEBUG_ROOT, &image->identity, ".debug"));
-		op_strings_take(&paths, xasprintf(OP_DEBUG_ROOT "/boot/vmlinux-%s", release));
-		op_strings_take(&paths, xasprintf(OP_DEBUG_ROOT "/lib/modules/%s/vmlinux", release));
-		op_strings_take(&paths, xasprintf("/boot/vmlinux-%s", release));
-		op_strings_take(&paths, xasprintf("/lib/modules/%s/build/vmlinux", release));
+		op_strings_take(&paths, op_format(OP_DEBUG_ROOT "/boot/vmlinux-%s", release));
+		op_strings_take(&paths, op_format(OP_DEBUG_ROOT "/lib/modules/%s/vmlinux", release));
+		op_strings_take(&paths, op_format("/boot/vmlinux-%s", release));
+		op_strings_take(&paths, op_format("/lib/modules/%s/build/vmlinux", release));
 	}
 	try_given(quest, &quest->search->image_paths, "vmlinux");
 	try_given(quest, &quest->search->debug_dirs, "vmlinux");
@@ -252,7 +252,7 @@ static void locate_binary(struct quest *quest)
 static void try_debug_dirs(struct quest *quest, const char *path)
 {
 	OP_STRINGS struct op_strings places = { 0 };
-	OP_FREE char *usual = xasprintf("%s.debug", lbasename(path));
+	OP_FREE char *usual = op_format("%s.debug", lbasename(path));
 
 	OP_EACH(directory, &quest->search->debug_dirs)
 		op_debug_places_under(*directory, path, &quest->link, &places);
@@ -348,7 +348,7 @@ const struct pp_file *pp_locate_dwarf(const struct pp_search *search, const stru
 	/* A relative name counts from where the debug file really is, and build-ID paths are often links. */
 	OP_FREE char *real = op_absolute_path(holder->place);
 	OP_FREE char *directory = op_parent_path(real);
-	OP_FREE char *beside = xasprintf("%s/%s", directory, quest.link.name);
+	OP_FREE char *beside = op_format("%s/%s", directory, quest.link.name);
 
 	try_debug_dirs(&quest, quest.link.name);
 	op_strings_take(&places, op_build_id_path(OP_DEBUG_ROOT, &quest.link.build_id, ".debug"));

@@ -69,7 +69,7 @@ static void name_site(struct pp_profile *profile, struct pp_binary *binary, cons
 	else if (site->has_address && (symbol = pp_binary_symbol(binary, site->address)))
 		site->symbol = *symbol;
 	if (symbol && !*symbol->name)
-		made_up = xasprintf("sub_%" PRIx64, pp_binary_shown(binary, symbol->start));
+		made_up = op_format("sub_%" PRIx64, pp_binary_shown(binary, symbol->start));
 	site->raw_name = made_up ? made_up : site->symbol.name ? site->symbol.name : PP_NO_SYMBOLS;
 
 	if (site->has_address && (options->inlines || options->grain != PP_BY_SYMBOL)) {

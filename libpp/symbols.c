@@ -37,7 +37,7 @@ static void add_candidate(struct reading *reading, const struct pp_file *file, c
 		address &= ~UINT64_C(1); /* the Thumb bit */
 
 	int bare = (int)strcspn(name, "@"); /* without a version */
-	OP_FREE char *stub = op_ends_with(name, "@plt") ? xasprintf("%.*s@plt", bare, name) : NULL;
+	OP_FREE char *stub = op_ends_with(name, "@plt") ? op_format("%.*s@plt", bare, name) : NULL;
 
 	*OP_PUSH(&reading->candidates) = (struct candidate){
 		.start = address - file->bias,

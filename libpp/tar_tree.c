@@ -30,10 +30,10 @@ struct tar_tree {
 
 static char *member_name(const char *top, const char *path)
 {
-	OP_FREE char *rooted = xasprintf("/%s", path);
+	OP_FREE char *rooted = op_format("/%s", path);
 	OP_FREE char *inside = op_normal_path(rooted);
 
-	return xasprintf("%s%s", top, inside);
+	return op_format("%s%s", top, inside);
 }
 
 static struct op_error *open_member(const struct op_tree *tree, const char *path, int *fd)

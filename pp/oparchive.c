@@ -32,7 +32,7 @@ static struct op_error *check_place(const struct pp_input *input, const char *ou
 {
 	OP_FREE char *parent = op_parent_path(output);
 	OP_FREE char *real_parent = op_absolute_path(parent);
-	OP_FREE char *target = access(output, F_OK) ? xasprintf("%s/%s", real_parent, lbasename(output)) : op_absolute_path(output);
+	OP_FREE char *target = access(output, F_OK) ? op_format("%s/%s", real_parent, lbasename(output)) : op_absolute_path(output);
 
 	OP_EACH(origin, &input->origins) {
 		OP_FREE char *named = op_tree_name(origin->tree, origin->is_archive ? "" : origin->store);

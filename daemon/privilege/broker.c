@@ -12,7 +12,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { MAX_VDSO = 256 << 10 };
+enum { MAX_VDSO = 256 << 10, MIN_COMPARED = 256 };
 
 static void send_answer(int socket, struct opd_answer answer, int fd)
 {
@@ -27,8 +27,8 @@ static void send_answer(int socket, struct opd_answer answer, int fd)
 		memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
 		message.msg_control = &control;
 		message.msg_controllen = sizeof(control);
-	} else if (!answer.errnum) {
-		answer.errnum = errno ? errno : EIO;
+	} else {
+		answer.errnum = ENOENT;
 	}
 	TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
 }
@@ -59,12 +59,12 @@ static void answer_text(int socket, const struct opd_question *question)
 	static const char *const names[] = {
 		[OPD_PROCESSES] = "/proc",       [OPD_THREADS] = "task",
 		[OPD_MAPS] = "maps",             [OPD_COMM] = "comm",
-		[OPD_STATUS] = "status",         [OPD_EXECUTABLE] = "exe",
+		[OPD_STATUS] = "status", [OPD_STAT] = "stat",         [OPD_EXECUTABLE] = "exe",
 		[OPD_KALLSYMS] = "/proc/kallsyms", [OPD_MODULES] = "/proc/modules",
 		[OPD_KERNEL_NOTES] = "/sys/kernel/notes",
 	};
 	const char *name = names[question->text % OP_COUNT(names)];
-	OP_FREE char *path = *name == '/' ? xstrdup(name) : xasprintf("/proc/%" PRIu32 "/%s", question->tid, name);
+	OP_FREE char *path = *name == '/' ? xstrdup(name) : op_format("/proc/%" PRIu32 "/%s", question->tid, name);
 	OP_CLOSE int from = open(path, (name == names[OPD_EXECUTABLE] ? O_PATH | O_NOFOLLOW : O_RDONLY) | O_CLOEXEC);
 	int ends[2] = { -1, -1 };
 
@@ -96,56 +96,87 @@ static int open_if_mapped(const char *path, const struct opd_question *question)
 	return same || !question->inode ? op_take_fd(&fd) : -1;
 }
 
-static void answer_mapped_file(int socket, const struct opd_question *question)
+static int open_mapped_file(const struct opd_question *question, struct opd_answer *answer)
 {
-	OP_FREE char *mapping = xasprintf("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, question->tid, question->start,
+	OP_FREE char *mapping = op_format("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, question->tid, question->start,
 					  question->start + question->size);
-	OP_FREE char *program = xasprintf("/proc/%" PRIu32 "/exe", question->tid);
-	OP_FREE char *inside = xasprintf("/proc/%" PRIu32 "/root%s", question->tid, question->path);
-	OP_CLOSE int fd = open_if_mapped(question->path, question);
-	struct opd_answer answer = { .at_path = fd >= 0 };
+	OP_FREE char *program = op_format("/proc/%" PRIu32 "/exe", question->tid);
+	OP_FREE char *inside = op_format("/proc/%" PRIu32 "/root%s", question->tid, question->path);
+	int fd = open_if_mapped(question->path, question);
 
+	answer->at_path = fd >= 0;
 	if (fd < 0 || !question->inode) {
 		op_cleanup_close(&fd);
 		fd = open_if_mapped(inside, question);
 	}
-	if (fd < 0 && answer.at_path)
+	if (fd < 0 && answer->at_path)
 		fd = open_if_mapped(question->path, question);
-	answer.literal = fd >= 0;
+	answer->literal = fd >= 0;
 	if (fd < 0)
 		fd = open_if_mapped(mapping, question);
 	if (fd < 0 && question->inode)
 		fd = open_if_mapped(program, question);
-	answer.errnum = fd < 0 ? ENOENT : 0;
-	send_answer(socket, answer, fd);
+	return fd;
+}
+
+static int open_perf_map(const struct opd_question *question)
+{
+	OP_FREE char *root = op_format("/proc/%" PRIu32 "/root", question->tid);
+	bool gone = access(root, F_OK) != 0;
+	OP_FREE char *path = op_format("%s/tmp/perf-%" PRIu32 ".map", gone && question->or_ours ? "" : root, question->own_pid);
+	int fd = -1;
+
+	op_failed(op_open_regular(AT_FDCWD, path, O_NOFOLLOW, &fd));
+	return fd;
+}
+
+static bool read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	OP_FREE char *path = op_format("/proc/%" PRIu32 "/mem", tid);
+	OP_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+
+	return memory >= 0 && !op_failed(op_read_at(memory, address, bytes, size));
 }
 
 /* Only what starts like an ELF file is handed out, so that this is no way to read any memory. */
-static void answer_vdso(int socket, const struct opd_question *question)
+static int copy_vdso(const struct opd_question *question)
 {
-	OP_FREE char *path = xasprintf("/proc/%" PRIu32 "/mem", question->tid);
 	OP_FREE char *bytes = xcalloc(1, MAX_VDSO);
-	OP_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
-	OP_CLOSE int fd = -1;
+	int fd = -1;
 
-	if (memory >= 0 && question->size <= MAX_VDSO && !op_failed(op_read_at(memory, question->start, bytes, question->size)) &&
+	if (question->size <= MAX_VDSO && read_memory(question->tid, question->start, bytes, question->size) &&
 	    memcmp(bytes, ELFMAG, SELFMAG) == 0)
 		op_failed(op_memory_file(bytes, question->size, &fd));
-	send_answer(socket, (struct opd_answer){ .errnum = fd < 0 ? ESRCH : 0 }, fd);
+	return fd;
+}
+
+/* A shorter comparison would prove little, and let the worker guess memory byte by byte. */
+static bool is_copy(const struct opd_question *question, int fd)
+{
+	const struct op_segment *part = &question->part;
+	char memory[OPD_MAX_COMPARED], file[OPD_MAX_COMPARED];
+
+	return part->size >= MIN_COMPARED && part->size <= OPD_MAX_COMPARED && read_memory(question->tid, part->vma, memory, part->size) &&
+	       !op_failed(op_read_at(fd, part->offset, file, part->size)) && memcmp(memory, file, part->size) == 0;
 }
 
 bool opd_broker_answer(int socket)
 {
 	struct opd_question question = { 0 };
+	struct opd_answer answer = { 0 };
 
 	if (TEMP_FAILURE_RETRY(recv(socket, &question, sizeof(question), 0)) <= 0)
 		return false;
 	question.path[sizeof(question.path) - 1] = 0;
-	if (question.type == OPD_ASK_TEXT)
+	if (question.type == OPD_ASK_TEXT) {
 		answer_text(socket, &question);
-	else if (question.type == OPD_ASK_MAPPED_FILE)
-		answer_mapped_file(socket, &question);
-	else
-		answer_vdso(socket, &question);
+		return true;
+	}
+	OP_CLOSE int fd = question.type == OPD_ASK_VDSO       ? copy_vdso(&question)
+			  : question.type == OPD_ASK_PERF_MAP ? open_perf_map(&question)
+							      : open_mapped_file(&question, &answer);
+	if (question.type == OPD_ASK_COPY && !is_copy(&question, fd))
+		op_cleanup_close(&fd);
+	send_answer(socket, answer, fd);
 	return true;
 }

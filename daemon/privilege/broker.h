@@ -9,17 +9,20 @@
 
 #include <limits.h>
 
-enum opd_question_type { OPD_ASK_TEXT, OPD_ASK_MAPPED_FILE, OPD_ASK_VDSO };
+enum opd_question_type { OPD_ASK_TEXT, OPD_ASK_MAPPED_FILE, OPD_ASK_VDSO, OPD_ASK_PERF_MAP, OPD_ASK_COPY };
 
 struct opd_question {
 	enum opd_question_type type;
 	enum opd_host_text text;
 	uint32_t tid;
 	uint64_t start, size, device, inode;
+	struct op_segment part; /* to compare */
+	uint32_t own_pid;
+	bool or_ours;
 	char path[PATH_MAX + 16];
 };
 
-/* It comes with a descriptor unless errnum is set. */
+/* It comes with a descriptor unless errnum is set. To OPD_ASK_COPY, that means yes. */
 struct opd_answer {
 	int errnum;
 	bool at_path, literal;

@@ -32,10 +32,12 @@ static int ask(struct opd_host *host, const struct opd_question *question, struc
 }
 
 static int ask_about(struct opd_host *host, enum opd_question_type type, uint32_t tid, const struct opd_map *map,
-		     struct opd_answer *answer)
+		     const struct op_segment *part, struct opd_answer *answer)
 {
-	struct opd_question question = { type, 0, tid, map->start, map->size, map->device, map->inode, "" };
+	struct opd_question question = { type, 0, tid, map->start, map->size, map->device, map->inode };
 
+	if (part)
+		question.part = *part;
 	snprintf(question.path, sizeof(question.path), "%s", map->path);
 	return ask(host, &question, answer);
 }
@@ -55,7 +57,7 @@ static struct op_error *open_mapped(struct opd_host *host, uint32_t tid, const s
 				    struct opd_opened *opened)
 {
 	struct opd_answer answer;
-	int fd = ask_about(host, OPD_ASK_MAPPED_FILE, tid, map, &answer);
+	int fd = ask_about(host, OPD_ASK_MAPPED_FILE, tid, map, NULL, &answer);
 
 	*opened = (struct opd_opened){ fd, answer.at_path, answer.literal };
 	if (answer.errnum == ENOENT)
@@ -72,11 +74,26 @@ static struct op_error *open_vdso(struct opd_host *host, uint32_t tid, const str
 
 	/* Our own copy outlasts any process, and no debugger has written to it. */
 	*fd = ours && same_width ? ask_about(host, OPD_ASK_VDSO, getpid(),
-					     &(struct opd_map){ .start = (uintptr_t)ours, .size = map->size, .path = "" }, &answer)
+					     &(struct opd_map){ .start = (uintptr_t)ours, .size = map->size, .path = "" }, NULL, &answer)
 				 : -1;
 	if (*fd < 0)
-		*fd = ask_about(host, OPD_ASK_VDSO, tid, map, &answer);
-	return *fd < 0 ? op_fail_errno(answer.errnum, "it could not be copied") : NULL;
+		*fd = ask_about(host, OPD_ASK_VDSO, tid, map, NULL, &answer);
+	return *fd < 0 ? op_fail("it could not be copied from the process") : NULL;
+}
+
+static int open_perf_map(struct opd_host *host, uint32_t tid, uint32_t own_pid, bool or_ours)
+{
+	struct opd_answer answer;
+
+	return ask(host, &(struct opd_question){ .type = OPD_ASK_PERF_MAP, .tid = tid, .own_pid = own_pid, .or_ours = or_ours }, &answer);
+}
+
+static bool has_copy(struct opd_host *host, uint32_t tid, const struct opd_map *map, const struct op_segment *part)
+{
+	struct opd_answer answer;
+	OP_CLOSE int fd = ask_about(host, OPD_ASK_COPY, tid, map, part, &answer);
+
+	return fd >= 0;
 }
 
 static bool is_alive(struct opd_host *host, uint32_t tid)
@@ -90,6 +107,8 @@ void opd_broker_client_init(struct opd_broker_client *client, int socket, bool s
 		.read = read_text,
 		.open_mapped = open_mapped,
 		.open_vdso = open_vdso,
+		.open_perf_map = open_perf_map,
+		.has_copy = has_copy,
 		.is_alive = is_alive,
 		.shares_clock = shares_clock,
 	};

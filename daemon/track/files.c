@@ -1,5 +1,6 @@
 #include "daemon/track/files.h"
 
+#include "daemon/track/jit.h"
 #include "libop/file.h"
 
 #include <fcntl.h>
@@ -92,6 +93,11 @@ static const char *anonymous_name(const char *path)
 	return *path == '/' ? NULL : *path ? path : OPD_ANONYMOUS_PATH;
 }
 
+bool opd_is_file_path(const char *path)
+{
+	return !anonymous_name(path);
+}
+
 static struct opd_backing *find_backing(struct opd_files *files, const struct opd_map *map)
 {
 	const char *anonymous = anonymous_name(map->path);
@@ -121,19 +127,31 @@ static struct opd_backing *find_backing(struct opd_files *files, const struct op
 	return *slot = backing;
 }
 
+/* JITs and huge pages use nameless files as plain memory. */
+static bool is_memory(const struct opd_backing *backing)
+{
+	char magic[SELFMAG];
+
+	return backing->pin >= 0 && op_ends_with(backing->path, DELETED) && !opd_is_jitdump(backing->name) &&
+	       (op_failed(op_read_at(backing->pin, 0, magic, SELFMAG)) || memcmp(magic, ELFMAG, SELFMAG) != 0);
+}
+
 struct opd_mapping opd_files_mapping(struct opd_files *files, uint32_t tid, const struct opd_map *map, bool fresh)
 {
-	struct opd_backing *backing = opd_backing_retain(find_backing(files, map));
-	struct opd_mapping mapping = { .start = map->start, .end = map->start + map->size, .backing = backing };
+	struct opd_backing *backing = find_backing(files, map);
+	struct opd_mapping mapping = { .start = map->start, .end = map->start + map->size };
 
 	backing->used_at = op_now(CLOCK_MONOTONIC);
+	if (backing->kind == OPD_BACKED_BY_FILE && (fresh || op_ends_with(backing->path, DELETED) || opd_is_jitdump(backing->name)))
+		op_failed(pin(files, tid, backing, map->start, map->size));
+	if (is_memory(backing))
+		backing = find_backing(files, &(struct opd_map){ .path = "" });
+	mapping.backing = opd_backing_retain(backing);
 	if (backing->kind == OPD_BACKED_BY_IMAGE) {
 		mapping.offset = map->start;
 		mapping.image = opd_image_retain(backing->latest);
 	} else if (backing->kind == OPD_BACKED_BY_FILE) {
 		mapping.offset = map->offset;
-		if (fresh || (!backing->named && op_ends_with(backing->path, DELETED)))
-			op_failed(pin(files, tid, backing, map->start, map->size));
 	}
 	return mapping;
 }

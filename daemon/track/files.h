@@ -28,6 +28,7 @@ void opd_files_deinit(struct opd_files *files);
 
 /* The mapping for a record, with its references. `fresh`: the task has only just made it. */
 struct opd_mapping opd_files_mapping(struct opd_files *files, uint32_t tid, const struct opd_map *map, bool fresh);
+bool opd_is_file_path(const char *path);
 /* The image that a sample at `time` ran in. Borrowed; never NULL. */
 struct opd_image *opd_files_bind(struct opd_files *files, uint32_t tid, struct opd_mapping *mapping, uint64_t time);
 

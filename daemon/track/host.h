@@ -10,10 +10,19 @@ enum opd_host_text {
 	OPD_MAPS,
 	OPD_COMM,
 	OPD_STATUS,
+	OPD_STAT,
 	OPD_EXECUTABLE, /* its path */
 	OPD_KALLSYMS,
 	OPD_MODULES,
 	OPD_KERNEL_NOTES,
+};
+
+enum { OPD_MAX_COMPARED = 4096 };
+
+struct opd_credentials {
+	uint32_t user;
+	uint32_t own_pid; /* as the process sees it, in its PID namespace */
+	uint64_t started; /* UTC */
 };
 
 struct opd_opened {
@@ -30,6 +39,10 @@ struct opd_host {
 					struct opd_opened *opened);
 	/* A copy of a task's vdso. */
 	struct op_error *(*open_vdso)(struct opd_host *host, uint32_t tid, const struct opd_map *map, int *fd);
+	/* /tmp/perf-PID.map as the task sees it or, if it is gone and `or_ours`, as we do. -1 if there is none. */
+	int (*open_perf_map)(struct opd_host *host, uint32_t tid, uint32_t own_pid, bool or_ours);
+	/* Whether the task's memory at part->vma equals the mapped file at part->offset. No byte of it is shown. */
+	bool (*has_copy)(struct opd_host *host, uint32_t tid, const struct opd_map *map, const struct op_segment *part);
 	bool (*is_alive)(struct opd_host *host, uint32_t tid);
 	/* Whether record times are this machine's CLOCK_MONOTONIC. */
 	bool shares_clock;

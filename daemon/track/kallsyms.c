@@ -64,6 +64,7 @@ static bool is_idle_function(const char *name)
 		"default_idle",      "arch_cpu_idle",     "cpu_do_idle",         "native_safe_halt",
 		"poll_idle",         "intel_idle",        "mwait_idle",          "acpi_idle_do_entry",
 		"e500_idle",         "snooze_loop",       "pseries_lpar_idle",   "plpar_hcall_norets_notrace",
+		"pv_native_safe_halt", "acpi_safe_halt", "xen_safe_halt", "tdx_safe_halt",
 	};
 
 	for (size_t i = 0; i < OP_COUNT(names); i++)

@@ -1,6 +1,9 @@
 #include "daemon/track/procfs.h"
 
+#include "libop/file.h"
+
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 /* The kernel writes a newline in a path as \012. */
 static void restore_newlines(char *path)
@@ -52,6 +55,38 @@ void opd_listed_maps_deinit(struct opd_listed_maps *maps)
 {
 	free(maps->items);
 	free(maps->text);
+}
+
+/* The last number on the line that starts with `key`. */
+static bool last_number(const char *status, const char *key, uint32_t *number)
+{
+	const char *line = strstr(status, key);
+	const char *tab = line ? memrchr(line, '\t', strchrnul(line + 1, '\n') - line) : NULL;
+
+	if (tab)
+		*number = strtoul(tab, NULL, 10);
+	return tab;
+}
+
+bool opd_read_credentials(struct opd_host *host, uint32_t tid, struct opd_credentials *credentials)
+{
+	enum { FIELDS_BEFORE_START = 20 /* counted from the end of the name */ };
+	OP_FREE char *status = opd_host_text(host, OPD_STATUS, tid, NULL);
+	uint32_t pid = 0;
+
+	if (!status || !last_number(status, "\nUid:", &credentials->user) || !last_number(status, "\nTgid:", &pid))
+		return false;
+	credentials->own_pid = pid;
+	last_number(status, "\nNStgid:", &credentials->own_pid);
+
+	OP_FREE char *figures = opd_host_text(host, OPD_STAT, pid, NULL);
+	const char *field = figures ? strrchr(figures, ')') : NULL;
+	for (int i = 0; field && i < FIELDS_BEFORE_START; i++)
+		field = strchr(field + 1, ' ');
+	if (field)
+		credentials->started = op_now(CLOCK_REALTIME) - op_now(CLOCK_BOOTTIME) +
+				       strtoull(field, NULL, 10) * (OP_SECOND / sysconf(_SC_CLK_TCK));
+	return field;
 }
 
 void opd_read_ids(struct opd_host *host, enum opd_host_text what, uint32_t pid, struct op_numbers *ids)

@@ -20,6 +20,7 @@ struct opd_listed_maps {
 /* False if the task is gone. A kernel thread, or a zombie, has no mappings. */
 bool opd_read_maps(struct opd_host *host, uint32_t tid, struct opd_listed_maps *maps);
 void opd_listed_maps_deinit(struct opd_listed_maps *maps);
+bool opd_read_credentials(struct opd_host *host, uint32_t tid, struct opd_credentials *credentials);
 /* For OPD_PROCESSES and OPD_THREADS. */
 void opd_read_ids(struct opd_host *host, enum opd_host_text what, uint32_t pid, struct op_numbers *ids);
 

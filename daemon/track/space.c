@@ -35,7 +35,7 @@ static struct opd_mapping retained(struct opd_mapping mapping)
 	return mapping;
 }
 
-static void release(const struct opd_mapping *mapping)
+void opd_mapping_release(const struct opd_mapping *mapping)
 {
 	opd_backing_release(mapping->backing);
 	opd_image_release(mapping->image);
@@ -47,7 +47,7 @@ void opd_space_map(struct opd_space *space, struct opd_mapping mapping)
 	size_t count = 0;
 
 	if (mapping.start >= mapping.end) {
-		release(&mapping);
+		opd_mapping_release(&mapping);
 		return;
 	}
 	OP_RESERVE(space, 2);
@@ -65,7 +65,7 @@ void opd_space_map(struct opd_space *space, struct opd_mapping mapping)
 		pieces[count++].start = mapping.end;
 	}
 	for (size_t i = first; i < last; i++)
-		release(&space->items[i]);
+		opd_mapping_release(&space->items[i]);
 	memmove(space->items + first + count, space->items + last, (space->count - last) * sizeof(mapping));
 	memcpy(space->items + first, pieces, count * sizeof(mapping));
 	space->count += count - (last - first);
@@ -88,7 +88,7 @@ void opd_space_copy(struct opd_space *to, const struct opd_space *from)
 void opd_space_deinit(struct opd_space *space)
 {
 	OP_EACH(mapping, space)
-		release(mapping);
+		opd_mapping_release(mapping);
 	free(space->items);
 	*space = (struct opd_space){ 0 };
 }

@@ -40,6 +40,7 @@ struct opd_mapping {
 	struct opd_backing *backing;
 	struct opd_image *image; /* the version that it shows; NULL until it is sampled */
 	uint64_t batch;          /* the last one that recorded it */
+	bool may_be_copy;        /* anonymous, but where a file's text was or should be */
 };
 
 struct opd_space {
@@ -53,6 +54,7 @@ struct opd_backing *opd_backing_create(enum opd_backing_kind kind, const char *n
 struct opd_backing *opd_backing_retain(struct opd_backing *backing);
 void opd_backing_release(struct opd_backing *backing);
 
+void opd_mapping_release(const struct opd_mapping *mapping);
 /* Takes over the mapping's references. Without a backing, it only clears the range. */
 void opd_space_map(struct opd_space *space, struct opd_mapping mapping);
 /* The pointer lasts until the space changes. */

@@ -2,10 +2,14 @@
 
 #include "daemon/track/procfs.h"
 
+#include <fcntl.h>
 #include <hashtab.h>
+#include <unistd.h>
 
 /* A task that has been reaped, but is still on its way out, has the ID -1. */
 #define NO_ID UINT32_MAX
+
+enum { MAX_WAITING_SAMPLES = 1 << 17 };
 
 static hashval_t hash_id(const void *entry)
 {
@@ -23,6 +27,8 @@ static void leave_process(struct opd_tasks *tasks, struct opd_process *process)
 		return;
 	if (htab_find(tasks->processes, &process->pid) == process)
 		htab_remove_elt(tasks->processes, &process->pid);
+	if (process->jit)
+		process->jit->ended = true;
 	opd_space_deinit(&process->space);
 	opd_backing_release(process->executable);
 	free(process);
@@ -71,6 +77,49 @@ static bool shows_the_same(const struct opd_mapping *a, const struct opd_mapping
 	       strcmp(a->backing->name, b->backing->name) == 0;
 }
 
+struct opd_jit *opd_process_jit(struct opd_tasks *tasks, struct opd_process *process)
+{
+	if (!process->jit && tasks->jits.count < (size_t)sysconf(_SC_OPEN_MAX) / 4)
+		*OP_PUSH(&tasks->jits) = process->jit = opd_jit_create(process->pid);
+	return process->jit;
+}
+
+void opd_tasks_settle_jits(struct opd_tasks *tasks, bool all, const struct opd_jit_sink *sink)
+{
+	size_t waiting = 0, kept = 0;
+
+	OP_EACH(jit, &tasks->jits)
+		waiting += (*jit)->waiting.count;
+	OP_EACH(jit, &tasks->jits) {
+		opd_jit_settle(*jit, tasks->files->host, all || (*jit)->ended || waiting > MAX_WAITING_SAMPLES, sink);
+		if ((*jit)->ended)
+			opd_jit_destroy(*jit);
+		else
+			tasks->jits.items[kept++] = *jit;
+	}
+	tasks->jits.count = kept;
+}
+
+/* A JIT announces its jitdump by mapping it. */
+static void add_mapping(struct opd_tasks *tasks, struct opd_process *process, struct opd_mapping mapping)
+{
+	const struct opd_backing *backing = mapping.backing;
+	struct opd_jit *jit = backing->pin >= 0 && opd_is_jitdump(backing->name) ? opd_process_jit(tasks, process) : NULL;
+
+	if (jit && !jit->log.is_dump)
+		opd_jit_use_dump(jit, fcntl(backing->pin, F_DUPFD_CLOEXEC, 0));
+	opd_space_map(&process->space, mapping);
+}
+
+static bool borders_file(const struct opd_listed_maps *maps, const struct opd_listed_map *listed)
+{
+	const struct opd_map *below = listed > maps->items ? &listed[-1].map : NULL;
+	const struct opd_map *above = listed + 1 < maps->items + maps->count ? &listed[1].map : NULL;
+
+	return (below && below->start + below->size == listed->map.start && opd_is_file_path(below->path)) ||
+	       (above && above->start == listed->map.start + listed->map.size && opd_is_file_path(above->path));
+}
+
 /* Replaces what we know of a process by what /proc says. `since`: the time from which that is sure to hold. */
 static bool read_process(struct opd_tasks *tasks, struct opd_process *process, uint32_t tid, uint64_t since)
 {
@@ -86,15 +135,21 @@ static bool read_process(struct opd_tasks *tasks, struct opd_process *process, u
 
 	process->in_kernel = exists && !maps.count && !process->executable;
 	OP_EACH(listed, &maps) {
-		if (!listed->executable)
+		bool is_program = executable && strcmp(executable, listed->map.path) == 0;
+
+		if (!listed->executable && !is_program)
 			continue;
 		struct opd_mapping mapping = opd_files_mapping(tasks->files, tid, &listed->map, false);
 		const struct opd_mapping *before = opd_space_find(&old, mapping.start);
 
 		mapping.since = before && shows_the_same(before, &mapping) ? before->since : since;
-		if (executable && strcmp(executable, listed->map.path) == 0)
+		mapping.may_be_copy = mapping.backing->kind == OPD_BACKED_BY_IMAGE && borders_file(&maps, listed);
+		if (is_program)
 			set_executable(process, mapping.backing);
-		opd_space_map(&process->space, mapping);
+		if (listed->executable)
+			add_mapping(tasks, process, mapping);
+		else
+			opd_mapping_release(&mapping);
 	}
 	opd_space_deinit(&old);
 	return maps.count > 0;
@@ -137,6 +192,9 @@ void opd_tasks_deinit(struct opd_tasks *tasks)
 	htab_traverse_noresize(tasks->threads, forget_thread, tasks);
 	htab_delete(tasks->threads);
 	htab_delete(tasks->processes);
+	OP_EACH(jit, &tasks->jits)
+		opd_jit_destroy(*jit);
+	free(tasks->jits.items);
 }
 
 void opd_tasks_scan(struct opd_tasks *tasks)
@@ -251,6 +309,14 @@ static void apply_exec(struct opd_tasks *tasks, const struct opd_record *record)
 	set_comm(new_thread(tasks, process, record->tid), record->comm);
 }
 
+static bool covers_file(const struct opd_space *space, const struct opd_mapping *mapping)
+{
+	for (size_t i = OP_RANK(space, end, mapping->start); i < space->count && space->items[i].start < mapping->end; i++)
+		if (space->items[i].backing->kind == OPD_BACKED_BY_FILE || space->items[i].may_be_copy)
+			return true;
+	return false;
+}
+
 static void apply_map(struct opd_tasks *tasks, const struct opd_record *record)
 {
 	struct opd_process *process = opd_tasks_thread(tasks, record->pid, record->tid)->process;
@@ -265,7 +331,8 @@ static void apply_map(struct opd_tasks *tasks, const struct opd_record *record)
 													 : record->time;
 	if (process->awaits_executable && mapping.backing->kind == OPD_BACKED_BY_FILE)
 		set_executable(process, mapping.backing);
-	opd_space_map(&process->space, mapping);
+	mapping.may_be_copy = mapping.backing->kind == OPD_BACKED_BY_IMAGE && covers_file(&process->space, &mapping);
+	add_mapping(tasks, process, mapping);
 }
 
 void opd_tasks_apply(struct opd_tasks *tasks, const struct opd_record *record)

@@ -3,6 +3,7 @@
 #define DAEMON_TRACK_TASKS_H
 
 #include "daemon/track/files.h"
+#include "daemon/track/jit.h"
 
 /* One program in one process: an exec, or a reused PID, starts another. */
 struct opd_process {
@@ -10,6 +11,7 @@ struct opd_process {
 	unsigned threads;
 	struct opd_space space;
 	struct opd_backing *executable; /* NULL for a kernel thread, or if it is unknown */
+	struct opd_jit *jit;            /* NULL until it is known to generate code */
 	bool in_kernel;                 /* a kernel thread */
 	bool awaits_executable;         /* the next file that it maps is its new program */
 	bool selected;                  /* by --pid */
@@ -38,6 +40,7 @@ struct opd_tasks {
 	struct htab *processes, *threads;
 	struct opd_thread *recent;
 	uint64_t gaps, sweeps;
+	OP_VEC(struct opd_jit *) jits; /* they outlast their processes until their samples are counted */
 };
 
 void opd_tasks_init(struct opd_tasks *tasks, struct opd_files *files);
@@ -51,6 +54,10 @@ void opd_tasks_apply(struct opd_tasks *tasks, const struct opd_record *record);
 /* Never NULL. The pointer lasts until the next record or sweep. */
 struct opd_thread *opd_tasks_thread(struct opd_tasks *tasks, uint32_t pid, uint32_t tid);
 const char *opd_thread_comm(struct opd_tasks *tasks, struct opd_thread *thread);
+/* NULL if too many processes have one already: each may hold a descriptor. */
+struct opd_jit *opd_process_jit(struct opd_tasks *tasks, struct opd_process *process);
+/* Settles every JIT's samples as far as can be, or with `all` for good. */
+void opd_tasks_settle_jits(struct opd_tasks *tasks, bool all, const struct opd_jit_sink *sink);
 /* Forgets threads that ended before the last sweep; they are sampled a little beyond their exit record. */
 void opd_tasks_sweep(struct opd_tasks *tasks, bool ask_host);
 /* Appends a reference to each image that a process is bound to. */

@@ -19,7 +19,7 @@ static OP_PRINTF(3) void print_line(const struct printer *printer, const struct 
 	va_list arguments;
 
 	va_start(arguments, format);
-	OP_FREE char *text = xvasprintf(format, arguments);
+	OP_FREE char *text = op_format_list(format, arguments);
 	va_end(arguments);
 	pp_print_margin(printer->out, &printer->annotation->profile->columns, cells, text);
 	fputc('\n', printer->out);
@@ -66,7 +66,7 @@ static char *describe_place(struct pp_profile *profile, const struct pp_frames *
 	OP_EACH(frame, frames) {
 		bool is_inlined = frame + 1 < frames->items + frames->count;
 
-		op_strings_take(&parts, xasprintf("%s:%" PRIu64 "%s%s", *frame->file ? lbasename(frame->file) : "?", frame->line,
+		op_strings_take(&parts, op_format("%s:%" PRIu64 "%s%s", *frame->file ? lbasename(frame->file) : "?", frame->line,
 						  is_inlined ? " in " : "", is_inlined ? pp_profile_name(profile, frame->function) : ""));
 	}
 	return op_strings_join(&parts, ", inlined at ");

@@ -21,7 +21,7 @@ struct decoder {
 
 static __attribute__((format(printf, 2, 0))) int append_list(struct op_buffer *text, const char *format, va_list arguments)
 {
-	OP_FREE char *piece = xvasprintf(format, arguments);
+	OP_FREE char *piece = op_format_list(format, arguments);
 
 	op_write_bytes(text, piece, strlen(piece));
 	return (int)strlen(piece);

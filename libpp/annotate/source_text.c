@@ -11,7 +11,7 @@ static void print_line(FILE *out, const struct pp_columns *columns, const struct
 	OP_FREE char *text = pp_source_line(source, number);
 
 	if (!text)
-		text = xasprintf("/* line %" PRIu64 "%s */", number, source->place ? ", past the end of the file" : "");
+		text = op_format("/* line %" PRIu64 "%s */", number, source->place ? ", past the end of the file" : "");
 	pp_print_margin(out, columns, hot ? hot->cells : NULL, text);
 	for (size_t i = 0; hot && i < hot->remarks.count; i++)
 		pp_print_total(out, columns, &hot->remarks.items[i]);
@@ -29,7 +29,7 @@ static void print_cold(FILE *out, const struct pp_annotation *annotation, const 
 	last = OP_MIN(last, pp_source_line_count(source));
 	for (uint64_t number = first; number <= last; number++) {
 		if (number == skip_from && last - number >= after) {
-			OP_FREE char *note = xasprintf("/* lines %" PRIu64 " to %" PRIu64 " have no samples */", number, last - after);
+			OP_FREE char *note = op_format("/* lines %" PRIu64 " to %" PRIu64 " have no samples */", number, last - after);
 
 			pp_print_margin(out, columns, NULL, note);
 			fputc('\n', out);
@@ -81,7 +81,7 @@ static void print_lineless(FILE *out, const struct pp_annotation *annotation)
 	pp_print_figures(out, columns, total);
 	fputs("\n */\n\n\n", out);
 	OP_EACH(lineless, &annotation->heat.lineless) {
-		OP_FREE char *text = xasprintf("/* %s in %s */", lineless->row->symbol, lbasename(lineless->row->binary->image->path));
+		OP_FREE char *text = op_format("/* %s in %s */", lineless->row->symbol, lbasename(lineless->row->binary->image->path));
 
 		pp_print_margin(out, columns, lineless->cells, text);
 		fputc('\n', out);
@@ -118,7 +118,7 @@ void pp_annotate_source(FILE *out, struct pp_annotation *annotation)
 
 static struct op_error *write_copy(int top, struct pp_annotation *annotation, const struct pp_hot_file *file)
 {
-	OP_FREE char *rooted = xasprintf("/%s", file->source->path);
+	OP_FREE char *rooted = op_format("/%s", file->source->path);
 	OP_FREE char *path = op_normal_path(rooted);
 	OP_CLOSE int parent = -1;
 	struct stat status;

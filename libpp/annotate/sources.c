@@ -54,7 +54,7 @@ static void try_path(struct pp_source *source, const struct op_tree *tree, const
 
 	if (source->place || !tree)
 		return;
-	OP_FREE char *path = xasprintf("%s%s%s", directory, *rest && *rest != '/' ? "/" : "", rest);
+	OP_FREE char *path = op_format("%s%s%s", directory, *rest && *rest != '/' ? "/" : "", rest);
 	OP_FREE char *place = op_tree_name(tree, path);
 	OP_ERROR struct op_error *error = tree->open(tree, path, &fd);
 
@@ -64,7 +64,7 @@ static void try_path(struct pp_source *source, const struct op_tree *tree, const
 	if (!error && fstat(fd, &source->status) == 0)
 		source->place = xstrdup(place);
 	else if (error && error->errnum != ENOENT)
-		op_replace(&source->problem, xasprintf("%s: %s", place, error->message));
+		op_replace(&source->problem, op_format("%s: %s", place, error->message));
 }
 
 /* What follows a directory at the start of `path`, or NULL. */

@@ -32,7 +32,7 @@ static struct op_error *add_window(void *self, const struct odb_origin *origin, 
 {
 	struct pp_archive *archive = self;
 	ODB_WINDOW struct odb_window selected = { 0 };
-	OP_FREE char *path = xasprintf(STORE "/" ODB_SAMPLES "/" ODB_CURRENT "/%s", odb_window_name(window).text);
+	OP_FREE char *path = op_format(STORE "/" ODB_SAMPLES "/" ODB_CURRENT "/%s", odb_window_name(window).text);
 	OP_CLOSE int fd = -1;
 
 	/* Merging drops the names of all that was not selected. */
@@ -45,7 +45,7 @@ static struct op_error *add_window(void *self, const struct odb_origin *origin, 
 
 static char *kept_path(const struct odb_image *image, enum odb_kept_kind kind)
 {
-	return xasprintf(STORE "/" ODB_IMAGES "/%s", odb_kept_name(image, kind).text);
+	return op_format(STORE "/" ODB_IMAGES "/%s", odb_kept_name(image, kind).text);
 }
 
 /* Writes `file` or `names` into the archive's store, unless another path of the same image did. */
@@ -138,7 +138,7 @@ static struct op_error *add_debug_file(struct pp_archive *archive, const struct 
 	if (file == &files->debug && headers)
 		op_debug_link_read(headers, &link);
 	if (link.name)
-		path = xasprintf("%s/.debug/%s", directory[1] ? directory : "", link.name);
+		path = op_format("%s/.debug/%s", directory[1] ? directory : "", link.name);
 	if ((!path || !can_go_at(archive, path)) && op_elf_build_id(file->elf, &link.build_id))
 		op_replace(&path, op_build_id_path(OP_DEBUG_ROOT, &link.build_id, ".debug"));
 	if (path && can_go_at(archive, path))
@@ -228,7 +228,7 @@ static struct op_error *add_sources(struct pp_archive *archive, struct pp_profil
 	pp_heat_init(&heat, profile, archive->sources, true);
 	OP_EACH(file, &heat.files) {
 		const struct pp_source *source = file->source;
-		OP_FREE char *rooted = xasprintf("/%s", source->path);
+		OP_FREE char *rooted = op_format("/%s", source->path);
 		OP_FREE char *path = op_normal_path(rooted);
 		OP_CLOSE int fd = -1;
 

@@ -145,7 +145,7 @@ static struct op_error *write_to_tar(void *tar, uint64_t offset, const void *byt
 /* `fd` is -1 for a directory. */
 static struct op_error *add_to_tar(struct pp_bundle *bundle, const char *path, int fd, uint64_t size, mode_t mode, time_t mtime)
 {
-	OP_FREE char *name = xasprintf("%s%s", bundle->top, path);
+	OP_FREE char *name = op_format("%s%s", bundle->top, path);
 	struct archive_entry *entry = archive_entry_new();
 
 	archive_entry_copy_pathname(entry, name);

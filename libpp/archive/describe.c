@@ -18,7 +18,7 @@ void pp_describe_images(FILE *out, const struct pp_profile *profile)
 	for (size_t i = 0; i < profile->window->databases.count; i++) {
 		const struct odb_image *image = profile->binaries[i].image;
 		OP_FREE char *identity = image->identity.kind
-						 ? xasprintf("%s:%s", image->identity.kind == OP_IDENTITY_BUILD_ID ? "build" : "xxh128",
+						 ? op_format("%s:%s", image->identity.kind == OP_IDENTITY_BUILD_ID ? "build" : "xxh128",
 							     op_identity_hex(&image->identity).text)
 						 : xstrdup("-");
 

@@ -64,9 +64,9 @@ static void print_heading(struct sheet *sheet)
 		const struct odb_event *event = sheet->columns->events.items[sheet->columns->items[i].event].first;
 		const char *mode = !event->kernel ? ":user" : !event->user ? ":kernel" : "";
 		/* An event's count is left out, since a script should find its column at any rate. */
-		OP_FREE char *name = sheet->columns->axis == ODB_EVENT ? xasprintf("%s%s", event->name, mode) : pp_column_name(sheet->columns, i);
-		OP_FREE char *samples = xasprintf("samples:%s", name);
-		OP_FREE char *percent = xasprintf("percent:%s", name);
+		OP_FREE char *name = sheet->columns->axis == ODB_EVENT ? op_format("%s%s", event->name, mode) : pp_column_name(sheet->columns, i);
+		OP_FREE char *samples = op_format("samples:%s", name);
+		OP_FREE char *percent = op_format("percent:%s", name);
 
 		text_cell(sheet, sheet->columns->count > 1 ? samples : "samples");
 		text_cell(sheet, sheet->columns->count > 1 ? percent : "percent");

@@ -23,7 +23,7 @@ void pp_json_number(json_object *object, const char *key, uint64_t number)
 
 void pp_json_address(json_object *object, const char *key, uint64_t address)
 {
-	OP_FREE char *text = xasprintf("0x%" PRIx64, address);
+	OP_FREE char *text = op_format("0x%" PRIx64, address);
 
 	pp_json_text(object, key, text);
 }
@@ -49,7 +49,7 @@ json_object *pp_json_item(json_object *array)
 
 static json_object *new_fraction(double value)
 {
-	OP_FREE char *text = xasprintf("%.4f", value);
+	OP_FREE char *text = op_format("%.4f", value);
 
 	return json_object_new_double_s(value, text);
 }

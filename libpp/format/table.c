@@ -88,7 +88,7 @@ static void print_figures(struct table *table, uint64_t vma, const struct pp_cel
 
 static void print_line(struct table *table, const char *file, uint64_t line)
 {
-	OP_FREE char *text = line ? xasprintf("%s:%" PRIu64, shown_path(table, file), line) : NULL;
+	OP_FREE char *text = line ? op_format("%s:%" PRIu64, shown_path(table, file), line) : NULL;
 	bool whole_file = table->profile->options->grain == PP_BY_FILE && *file;
 
 	field(table, LINE, text ? text : whole_file ? shown_path(table, file) : "(no location information)");

@@ -10,9 +10,9 @@
 static char *package_of(const struct pp_search *search, const char *path)
 {
 	OP_FREE char *pattern = search->root ? op_tree_name(search->root, DPKG_LISTS) : NULL;
-	OP_FREE char *line = xasprintf("\n%s\n", path);
+	OP_FREE char *line = op_format("\n%s\n", path);
 	/* dpkg may know the file by its name from before /lib moved to /usr/lib. */
-	OP_FREE char *old_line = xasprintf("\n%s\n", op_after(path, "/usr/") ? path + 4 : path);
+	OP_FREE char *old_line = op_format("\n%s\n", op_after(path, "/usr/") ? path + 4 : path);
 	char *package = NULL;
 	glob_t lists;
 
@@ -20,7 +20,7 @@ static char *package_of(const struct pp_search *search, const char *path)
 		return NULL;
 	for (size_t i = 0; !package && i < lists.gl_pathc; i++) {
 		OP_FREE char *files = op_read_value(lists.gl_pathv[i]);
-		OP_FREE char *framed = xasprintf("\n%s\n", files ? files : "");
+		OP_FREE char *framed = op_format("\n%s\n", files ? files : "");
 		const char *name = lbasename(lists.gl_pathv[i]);
 
 		if (strstr(framed, line) || strstr(framed, old_line))

@@ -2,6 +2,7 @@
 #ifndef TESTS_PROGRAMS_SPIN_H
 #define TESTS_PROGRAMS_SPIN_H
 
+#include <stdio.h>
 #include <time.h>
 
 /* Loop rounds between two looks at the clock: enough that looking costs next to nothing. */
@@ -13,6 +14,14 @@ static inline double cpu_seconds(void)
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* Lets a test start the daemon, or change a file, while the program is up but has done nothing. */
+static inline void wait_for_test(void)
+{
+	puts("ready");
+	fflush(stdout);
+	getchar();
 }
 
 #define SPIN(function, seconds)                                           \

@@ -1,0 +1,113 @@
+/*
+ * Writes one window with exactly the samples that stdin lists, for tests that need a known profile.
+ * Usage: write-session SESSION_DIR. Every field ends with a NUL:
+ *
+ *   fact NAME VALUE | event NAME PERIOD DESCRIPTION | image PATH FILE | context APP TGID TID CPU | sample OFFSET COUNT
+ *
+ * A sample goes to the last event, image and context. An empty FILE, TGID, TID or CPU was not recorded.
+ */
+#include "libdb/store.h"
+#include "libop/file.h"
+
+#include <fcntl.h>
+
+struct state {
+	struct op_cursor in;
+	struct odb_window window;
+	uint32_t event, image, context;
+};
+
+static uint64_t next_number(struct state *state)
+{
+	return strtoull(op_read_string(&state->in), NULL, 0);
+}
+
+static void add_event(struct state *state)
+{
+	struct odb_event event = { .name = (char *)op_read_string(&state->in), .kernel = true, .user = true };
+
+	event.period = next_number(state);
+	event.description = (char *)op_read_string(&state->in);
+	event.mask_description = (char *)"No unit mask";
+	state->event = odb_window_add_event(&state->window, &event);
+}
+
+static struct op_error *add_image(struct state *state)
+{
+	ODB_IMAGE struct odb_image image = { .kind = ODB_FILE, .path = xstrdup(op_read_string(&state->in)) };
+	const char *path = op_read_string(&state->in);
+	OP_ELF struct op_elf *file = NULL;
+	OP_CLOSE int fd = -1;
+
+	if (*path) {
+		OP_TRY(op_open_regular(AT_FDCWD, path, 0, &fd));
+		OP_TRY(op_elf_create(fd, false, &file));
+		OP_TRY(odb_image_describe(&image, file));
+	}
+	state->image = odb_window_add_image(&state->window, &image);
+	return NULL;
+}
+
+static void add_context(struct state *state)
+{
+	struct odb_context context = { 0 };
+
+	odb_context_set(&context, ODB_EVENT, state->event);
+	odb_context_set_text(&state->window, &context, ODB_APP, op_read_string(&state->in));
+	for (enum odb_label label = ODB_TGID; label <= ODB_CPU; label++) {
+		const char *value = op_read_string(&state->in);
+
+		if (*value)
+			odb_context_set(&context, label, strtoull(value, NULL, 10));
+	}
+	state->context = odb_window_add_context(&state->window, &context);
+}
+
+static void add_sample(struct state *state)
+{
+	struct odb_event *event = &state->window.events.items[state->event];
+	uint64_t offset = next_number(state), count = next_number(state);
+
+	odb_counts_add(&state->window.databases.items[state->image].counts, offset, state->context, count, count * event->period);
+	event->stored += count;
+}
+
+static struct op_error *write_session(struct state *state, const char *directory)
+{
+	ODB_STORE_AUTO struct odb_store *store = NULL;
+	OP_BUFFER struct op_buffer script = { 0 };
+
+	OP_TRY(op_read_all(0, SIZE_MAX, &script));
+	for (state->in = op_buffer_cursor(&script); state->in.left;) {
+		const char *word = op_read_string(&state->in), *name;
+
+		if (strcmp(word, "fact") == 0) {
+			name = op_read_string(&state->in);
+			op_facts_set(&state->window.facts, name, op_read_string(&state->in));
+		} else if (strcmp(word, "event") == 0) {
+			add_event(state);
+		} else if (strcmp(word, "image") == 0) {
+			OP_TRY(add_image(state));
+		} else if (strcmp(word, "context") == 0) {
+			add_context(state);
+		} else if (strcmp(word, "sample") == 0 && state->window.events.count && state->window.databases.count) {
+			add_sample(state);
+		} else {
+			return op_fail("'%s' is out of place", word);
+		}
+	}
+	OP_TRY(odb_store_open(directory, true, &store));
+	odb_store_begin_window(store, &state->window);
+	return odb_store_seal(store, &state->window);
+}
+
+int main(int argc, char **argv)
+{
+	struct state state = { 0 };
+	OP_ERROR struct op_error *error = argc == 2 ? write_session(&state, argv[1]) : op_fail("give the session directory");
+
+	odb_window_deinit(&state.window);
+	if (error)
+		op_print_line(stderr, "write-session: %s", error->message);
+	return error != NULL;
+}
