@@ -24,18 +24,18 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/check.h daemon/check_binary.c daemon/check_kernel.c daemon/claim.c daemon/claim.h \
 	daemon/collector.c daemon/collector.h daemon/config.c daemon/config.h daemon/image.c daemon/image.h \
 	daemon/keeper.c daemon/keeper.h daemon/launch.c daemon/launch.h daemon/listener.c daemon/listener.h \
-	daemon/log.c daemon/log.h daemon/privilege/broker.c daemon/privilege/broker.h \
-	daemon/privilege/broker_client.c daemon/privilege/sandbox.c daemon/privilege/sandbox.h \
-	daemon/recorder.c daemon/recorder.h daemon/settings.c daemon/settings.h daemon/shelf.c \
-	daemon/shelf.h daemon/source/live.c daemon/source/live.h daemon/source/perf_event.c \
-	daemon/source/perf_event.h daemon/source/perf_record.c daemon/source/perf_record.h \
-	daemon/source/record.h daemon/source/ring.c daemon/source/ring.h daemon/status.c daemon/status.h \
-	daemon/track/code_log.c daemon/track/code_log.h daemon/track/copied_text.c \
-	daemon/track/copied_text.h daemon/track/files.c daemon/track/files.h daemon/track/host.c \
-	daemon/track/host.h daemon/track/jit.c daemon/track/jit.h daemon/track/kallsyms.c \
-	daemon/track/kallsyms.h daemon/track/kernel.c daemon/track/kernel.h daemon/track/procfs.c \
-	daemon/track/procfs.h daemon/track/space.c daemon/track/space.h daemon/track/tasks.c \
-	daemon/track/tasks.h
+	daemon/log.c daemon/log.h daemon/privilege/bpf_sizes.c daemon/privilege/bpf_sizes.h \
+	daemon/privilege/broker.c daemon/privilege/broker.h daemon/privilege/broker_client.c \
+	daemon/privilege/sandbox.c daemon/privilege/sandbox.h daemon/recorder.c daemon/recorder.h \
+	daemon/settings.c daemon/settings.h daemon/shelf.c daemon/shelf.h daemon/source/live.c \
+	daemon/source/live.h daemon/source/perf_event.c daemon/source/perf_event.h \
+	daemon/source/perf_record.c daemon/source/perf_record.h daemon/source/record.h daemon/source/ring.c \
+	daemon/source/ring.h daemon/status.c daemon/status.h daemon/track/code_log.c daemon/track/code_log.h \
+	daemon/track/copied_text.c daemon/track/copied_text.h daemon/track/files.c daemon/track/files.h \
+	daemon/track/host.c daemon/track/host.h daemon/track/jit.c daemon/track/jit.h \
+	daemon/track/kallsyms.c daemon/track/kallsyms.h daemon/track/kernel.c daemon/track/kernel.h \
+	daemon/track/procfs.c daemon/track/procfs.h daemon/track/space.c daemon/track/space.h \
+	daemon/track/tasks.c daemon/track/tasks.h
 collector_libs = daemon/libdaemon.a libdb/libdb.a libop/libop.a
 report_libs = libpp/libpp.a libdb/libdb.a libop/libop.a
 
@@ -96,6 +96,7 @@ uninstall-local:
 	for name in $(completed); do rm -f '$(DESTDIR)$(completiondir)'/$$name; done
 
 EXTRA_DIST = \
-	scripts/completion.bash
+	scripts/build scripts/completion.bash scripts/demo scripts/install-packages scripts/lint \
+	scripts/test
 
 include tests/tests.am

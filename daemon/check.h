@@ -8,9 +8,9 @@
 
 enum opd_verdict {
 	OPD_FINE,
-	OPD_ABSENT, /* worth knowing, and nothing to mend */
+	OPD_ABSENT,  /* worth knowing, and nothing to mend */
 	OPD_LIMITED, /* profiling works, but shows less */
-	OPD_FAILED, /* profiling cannot work */
+	OPD_FAILED,  /* profiling cannot work */
 };
 
 struct opd_check {
@@ -19,8 +19,8 @@ struct opd_check {
 };
 
 /* `fix` may be NULL. */
-void opd_check_line(struct opd_check *check, enum opd_verdict verdict, const char *topic, const char *fix, const char *format, ...)
-	OP_PRINTF(5);
+void opd_check_line(struct opd_check *check, enum opd_verdict verdict, const char *topic, const char *fix,
+                    const char *format, ...) OP_PRINTF(5);
 /* Takes over the error. */
 void opd_check_error(struct opd_check *check, enum opd_verdict verdict, const char *topic, struct op_error *error);
 

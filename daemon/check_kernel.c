@@ -12,7 +12,8 @@
 
 enum { SPARE_DESCRIPTORS = 32 };
 
-void opd_check_line(struct opd_check *check, enum opd_verdict verdict, const char *topic, const char *fix, const char *format, ...)
+void opd_check_line(struct opd_check *check, enum opd_verdict verdict, const char *topic, const char *fix,
+                    const char *format, ...)
 {
 	static const char *const marks[] = { "ok", "-", "warn", "FAIL" };
 	va_list arguments;
@@ -42,7 +43,9 @@ static void check_pmu(struct opd_check *check)
 	if (error || (error = opd_perf_default_event(&table, &spec, &obstacle)))
 		opd_check_error(check, OPD_FAILED, "event tables", error);
 	else if (obstacle)
-		opd_check_line(check, OPD_LIMITED, "PMU", "The timer is used instead. In a virtual machine, turn on its virtual PMU.", "%s", obstacle);
+		opd_check_line(check, OPD_LIMITED, "PMU",
+		               "The timer is used instead. In a virtual machine, turn on its virtual PMU.", "%s",
+		               obstacle);
 	else
 		opd_check_line(check, OPD_FINE, "PMU", NULL, "it can sample cycles");
 }
@@ -64,9 +67,11 @@ static void check_user_stacks(struct opd_check *check)
 	if (fd >= 0)
 		opd_check_line(check, OPD_FINE, "user stacks", NULL, "samples can carry user registers and stack");
 	else
-		opd_check_error(check, OPD_LIMITED, "user stacks",
-				op_error_hint(op_fail_errno(errno, "samples cannot carry them"),
-					      "Unwinding needs a kernel with HAVE_PERF_USER_STACK_DUMP; flat profiles do not."));
+		opd_check_error(
+			check, OPD_LIMITED, "user stacks",
+			op_error_hint(
+				op_fail_errno(errno, "samples cannot carry them"),
+				"Unwinding needs a kernel with HAVE_PERF_USER_STACK_DUMP; flat profiles do not."));
 }
 
 static void check_kernel_names(struct opd_check *check)
@@ -75,7 +80,8 @@ static void check_kernel_names(struct opd_check *check)
 	FILE *stream = fopen(ODB_KALLSYMS_PATH, "re");
 
 	if (!stream) {
-		opd_check_line(check, OPD_LIMITED, "kernel names", "Use a kernel built with CONFIG_KALLSYMS.", "there is no " ODB_KALLSYMS_PATH);
+		opd_check_line(check, OPD_LIMITED, "kernel names", "Use a kernel built with CONFIG_KALLSYMS.",
+		               "there is no " ODB_KALLSYMS_PATH);
 		return;
 	}
 	opd_kallsyms_read(stream, &kallsyms);
@@ -84,26 +90,31 @@ static void check_kernel_names(struct opd_check *check)
 		opd_check_line(check, OPD_FINE, "kernel names", NULL, "from " ODB_KALLSYMS_PATH);
 	else
 		opd_check_line(check, OPD_LIMITED, "kernel names", "Run as root, with kernel.kptr_restrict at 0 or 1.",
-			       "the addresses are hidden (kernel.kptr_restrict is %ld)", op_kernel_setting("kptr_restrict", 0));
+		               "the addresses are hidden (kernel.kptr_restrict is %ld)",
+		               op_kernel_setting("kptr_restrict", 0));
 }
 
 static void check_limits(struct opd_check *check)
 {
-	long rate = op_kernel_setting("perf_event_max_sample_rate", 0), locked = op_kernel_setting("perf_event_mlock_kb", 0);
+	long rate = op_kernel_setting("perf_event_max_sample_rate", 0),
+	     locked = op_kernel_setting("perf_event_mlock_kb", 0);
 	long needed = 2 * sysconf(_SC_NPROCESSORS_ONLN) + SPARE_DESCRIPTORS, descriptors = sysconf(_SC_OPEN_MAX);
 
 	opd_check_line(check, rate < OPD_DEFAULT_FREQUENCY ? OPD_LIMITED : OPD_FINE, "sample rate",
-		       "Give a --frequency within it, or raise the setting.", "up to %ld Hz (kernel.perf_event_max_sample_rate)", rate);
-	opd_check_line(check, OPD_FINE, "locked memory", NULL, "%ld KiB a CPU without CAP_IPC_LOCK (kernel.perf_event_mlock_kb)", locked);
+	               "Give a --frequency within it, or raise the setting.",
+	               "up to %ld Hz (kernel.perf_event_max_sample_rate)", rate);
+	opd_check_line(check, OPD_FINE, "locked memory", NULL,
+	               "%ld KiB a CPU without CAP_IPC_LOCK (kernel.perf_event_mlock_kb)", locked);
 	opd_check_line(check, descriptors < needed ? OPD_FAILED : OPD_FINE, "descriptors", "Raise ulimit -Hn.",
-		       "up to %ld, and one event needs about %ld", descriptors, needed);
+	               "up to %ld, and one event needs about %ld", descriptors, needed);
 }
 
 void opd_check_kernel(struct opd_check *check)
 {
 	struct opd_features features;
 	struct op_error *error = opd_perf_probe(sched_getcpu(), &features);
-	bool has_uprobes = access("/sys/bus/event_source/devices/uprobe", F_OK) == 0, exists = !error || error->errnum != ENOSYS;
+	bool has_uprobes = access("/sys/bus/event_source/devices/uprobe", F_OK) == 0,
+	     exists = !error || error->errnum != ENOSYS;
 	struct utsname names = { 0 };
 
 	uname(&names);
@@ -111,13 +122,15 @@ void opd_check_kernel(struct opd_check *check)
 	if (error) {
 		opd_check_error(check, OPD_FAILED, "perf events", error);
 	} else {
-		opd_check_line(check, OPD_FINE, "perf events", NULL, "all CPUs can be sampled (kernel.perf_event_paranoid is %ld)",
-			       op_kernel_setting("perf_event_paranoid", 2));
+		opd_check_line(check, OPD_FINE, "perf events", NULL,
+		               "all CPUs can be sampled (kernel.perf_event_paranoid is %ld)",
+		               op_kernel_setting("perf_event_paranoid", 2));
 		check_pmu(check);
 		check_user_stacks(check);
 	}
-	opd_check_line(check, has_uprobes ? OPD_FINE : OPD_ABSENT, "uprobes", "They need Linux 4.17 and CONFIG_UPROBE_EVENTS; sampling does not.",
-		       has_uprobes ? "the kernel has them" : "none");
+	opd_check_line(check, has_uprobes ? OPD_FINE : OPD_ABSENT, "uprobes",
+	               "They need Linux 4.17 and CONFIG_UPROBE_EVENTS; sampling does not.",
+	               has_uprobes ? "the kernel has them" : "none");
 	check_kernel_names(check);
 	if (exists)
 		check_limits(check);

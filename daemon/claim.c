@@ -26,5 +26,5 @@ struct op_error *opd_ask_or_lock(struct odb_store *store, const char *request, b
 		usleep(2000);
 	} while (op_now(CLOCK_MONOTONIC) < deadline);
 	return op_error_hint(op_fail("another process holds %s/lock, and does not answer", store->path),
-			     "Find it with fuser, and end it with SIGTERM, which seals its samples.");
+	                     "Find it with fuser, and end it with SIGTERM, which seals its samples.");
 }

@@ -37,8 +37,8 @@ static struct op_error *start(struct opd_collector *collector, int broker, int s
 
 	OP_TRY(opd_keeper_create(collector->store, collector->config->keep, &collector->keeper));
 	opd_broker_client_init(&collector->broker, broker, opd_live_features(collector->live)->has[OPD_HAS_CLOCK]);
-	collector->recorder =
-		opd_recorder_create(collector->config, &collector->broker.host, collector->keeper, &collector->manifest);
+	collector->recorder = opd_recorder_create(collector->config, &collector->broker.host, collector->keeper,
+	                                          &collector->manifest);
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = signals, .events = POLLIN };
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = broker, .events = POLLIN };
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = collector->listener, .events = POLLIN };
@@ -48,7 +48,7 @@ static struct op_error *start(struct opd_collector *collector, int broker, int s
 }
 
 struct op_error *opd_collector_create(const struct opd_config *config, struct odb_store *store, int broker, int signals,
-				      struct opd_collector **collector)
+                                      struct opd_collector **collector)
 {
 	struct opd_collector *made = xmalloc(sizeof(*made));
 
@@ -119,7 +119,7 @@ struct op_error *opd_collector_run(struct opd_collector *collector)
 		}
 		uint64_t patience = OP_MIN(tracked ? TRACKING_PAUSE : DRAIN_INTERVAL, next_seal - now);
 		if (poll(collector->waits.items, collector->waits.count - (tracked ? collector->tracking_waits : 0),
-			 (int)(patience / OP_MILLISECOND) + 1) <= 0)
+		         (int)(patience / OP_MILLISECOND) + 1) <= 0)
 			continue;
 		if (waits[SIGNALS].revents || waits[BROKER].revents) {
 			if (!stop(collector, (struct opd_request){ .verb = OPD_STOP, .client = -1 }))

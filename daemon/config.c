@@ -41,7 +41,7 @@ static struct op_error *add_separation(struct opd_config *config, const char *te
 }
 
 static struct op_error *for_each_item(struct opd_config *config, const char *list,
-				      struct op_error *(*add)(struct opd_config *config, const char *text))
+                                      struct op_error *(*add)(struct opd_config *config, const char *text))
 {
 	OP_STRINGS struct op_strings items = { 0 };
 
@@ -102,7 +102,9 @@ struct op_error *opd_config_init(struct opd_config *config, const struct opd_set
 {
 	OP_STRINGS struct op_strings options = { 0 };
 
-	*config = (struct opd_config){ .frequency = OPD_DEFAULT_FREQUENCY, .window = 60 * OP_SECOND, .keep = OPD_KEEP_AUTO };
+	*config = (struct opd_config){ .frequency = OPD_DEFAULT_FREQUENCY,
+		                       .window = 60 * OP_SECOND,
+		                       .keep = OPD_KEEP_AUTO };
 	OP_TRY(op_event_table_load(OP_PORTABLE_TABLE, &config->table));
 	for (enum opd_setting setting = 0; setting < OPD_SETTINGS; setting++) {
 		const char *name = opd_setting_name(setting), *place = settings->places[setting];
@@ -111,7 +113,7 @@ struct op_error *opd_config_init(struct opd_config *config, const struct opd_set
 			struct op_error *error = apply(config, setting, *value);
 
 			OP_TRY(place ? op_error_usage(op_error_prefix(error, "%s: %s", place, name), false)
-				     : op_error_prefix(error, "--%s", name));
+			             : op_error_prefix(error, "--%s", name));
 		}
 	}
 	opd_settings_list(settings, "--", &options);
@@ -136,7 +138,7 @@ static struct op_error *check_vmlinux(const char *path)
 		return NULL;
 	if (!op_elf_build_id(file, &given) || !op_identity_equal(&given, &running))
 		return op_fail("it is not the running kernel: its build ID is %s, not %s",
-			       given.size ? op_identity_hex(&given).text : "missing", op_identity_hex(&running).text);
+		               given.size ? op_identity_hex(&given).text : "missing", op_identity_hex(&running).text);
 	return NULL;
 }
 
@@ -150,15 +152,16 @@ struct op_error *opd_config_check_machine(const struct opd_config *config)
 	OP_EACH(cpu, &config->cpus)
 		if (!op_numbers_contain(&online, *cpu))
 			return op_error_hint(op_fail("--cpu: CPU %" PRIu64 " is not online", *cpu),
-					     "/sys/devices/system/cpu/online lists those that are.");
+			                     "/sys/devices/system/cpu/online lists those that are.");
 	OP_EACH(pid, &config->pids)
 		if (!*pid || (kill((pid_t)*pid, 0) && errno == ESRCH))
 			return op_error_hint(op_fail("--pid: there is no process %" PRIu64, *pid),
-					     "Start the program first, or select it with --image.");
+			                     "Start the program first, or select it with --image.");
 	if (!config->vmlinux)
 		return NULL;
-	return op_error_hint(op_error_prefix(check_vmlinux(config->vmlinux), "--vmlinux: cannot use %s", config->vmlinux),
-			     "Give the running kernel's uncompressed vmlinux, or --no-vmlinux: kallsyms names the kernel.");
+	return op_error_hint(
+		op_error_prefix(check_vmlinux(config->vmlinux), "--vmlinux: cannot use %s", config->vmlinux),
+		"Give the running kernel's uncompressed vmlinux, or --no-vmlinux: kallsyms names the kernel.");
 }
 
 void opd_config_deinit(struct opd_config *config)

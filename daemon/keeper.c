@@ -55,7 +55,7 @@ static struct op_error *seal(struct opd_keeper *keeper)
 {
 	keeper->open.partial = false;
 	struct op_error *error = op_error_hint(odb_store_seal(keeper->shelf.store, &keeper->open),
-					       "The daemon holds the samples and goes on; make room, and try again.");
+	                                       "The daemon holds the samples and goes on; make room, and try again.");
 	char *trouble = error ? op_error_text(error) : NULL;
 
 	if (!trouble != !keeper->trouble)
@@ -213,7 +213,7 @@ static void enqueue(struct opd_keeper *keeper, const struct job *content)
 }
 
 void opd_keeper_identify(struct opd_keeper *keeper, struct opd_image *image, int fd, const struct stat *status,
-			 bool at_path)
+                         bool at_path)
 {
 	struct job job = { .item = { .image = opd_image_retain(image), .fd = fd, .at_path = at_path } };
 

@@ -36,7 +36,7 @@ void opd_keeper_destroy(struct opd_keeper *keeper);
 
 /* Takes over `fd`. `status` is how the file looked when it was sampled; NULL if it cannot change. */
 void opd_keeper_identify(struct opd_keeper *keeper, struct opd_image *image, int fd, const struct stat *status,
-			 bool at_path);
+                         bool at_path);
 /* Takes over the content of `names`. */
 void opd_keeper_keep_symbols(struct opd_keeper *keeper, struct opd_image *image, struct odb_names *names);
 /* Takes over the content of both. */

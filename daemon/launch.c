@@ -23,7 +23,7 @@ static __attribute__((noreturn)) void become_daemon(char *const *argv, int ready
 	closefrom(READY_FD + 1);
 	execv(argv[0], argv);
 	op_failed(op_control_answer(READY_FD, op_error_hint(op_fail_errno(errno, "cannot run %s", argv[0]),
-							    "Install opscoped beside opctl.")));
+	                                                    "Install opscoped beside opctl.")));
 	_exit(1);
 }
 

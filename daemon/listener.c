@@ -16,7 +16,7 @@ struct op_error *opd_listen(const struct odb_store *store, int *listener)
 	unlinkat(store->top, OP_CONTROL_SOCKET, 0);
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, SOMAXCONN))
 		return op_error_hint(op_fail_errno(errno, "cannot listen on %s/" OP_CONTROL_SOCKET, store->path),
-				     "Choose a --session-dir on a file system that can hold sockets.");
+		                     "Choose a --session-dir on a file system that can hold sockets.");
 	*listener = op_take_fd(&fd);
 	return NULL;
 }

@@ -68,7 +68,8 @@ static struct op_error *seal(struct opctl *self, bool and_stop)
 	} else if (and_stop) {
 		OP_TRY(opd_await_end((pid_t)strtol(op_buffer_text(&body), NULL, 10)));
 		op_note(&self->tool->notes, "profiler stopped; opreport%s%s shows the samples",
-			self->options.session_dir ? " --session-dir=" : "", self->options.session_dir ? self->session_dir : "");
+		        self->options.session_dir ? " --session-dir=" : "",
+		        self->options.session_dir ? self->session_dir : "");
 	}
 	return NULL;
 }
@@ -120,7 +121,7 @@ static struct op_error *save(struct opctl *self, const char *name)
 	OP_TRY(odb_check_session_name(name));
 	if (!self->store)
 		return op_error_hint(op_fail("nothing to save: %s has no session", self->session_dir),
-				     "Record one with opctl --start.");
+		                     "Record one with opctl --start.");
 	OP_TRY(ask(self, request, &answered, &body));
 	if (!answered)
 		OP_TRY(odb_store_save(self->store, name));
@@ -184,12 +185,12 @@ static struct op_error *dispatch(struct opctl *self)
 		return check(self);
 	self->session_dir = opd_options_session_dir(&self->options);
 	OP_TRY(odb_store_open(self->session_dir, false, &self->store));
-	return self->start            ? start(self)
+	return self->start          ? start(self)
 	       : stop || self->dump ? seal(self, stop)
 	       : self->status       ? status(self)
 	       : self->reset        ? reset(self)
 	       : self->save         ? save(self, op_option_last(self->save))
-				    : save_settings(self);
+	                            : save_settings(self);
 }
 
 static struct op_error *run(struct op_tool *tool, void *context)
@@ -211,10 +212,12 @@ int main(int argc, const char **argv)
 		OP_FLAG("stop", 't', &self.stop, "seal all samples and end the daemon"),
 		OP_FLAG("shutdown", 'h', &self.shutdown, "the same as --stop"),
 		OP_FLAG("dump", 'd', &self.dump, "seal all samples so far; reports do not need it"),
-		OP_FLAG("status", 0, &self.status, "show events, samples, losses and resources; exits 3 if no daemon runs"),
+		OP_FLAG("status", 0, &self.status,
+		        "show events, samples, losses and resources; exits 3 if no daemon runs"),
 		OP_FLAG("reset", 0, &self.reset, "drop the current session"),
 		OP_OPTION("save", 0, &self.save, "NAME", "keep the current session as NAME, and begin a new one"),
-		OP_FLAG("check", 0, &self.check, "say what this kernel, and any BINARY named, allows; exits 1 if profiling cannot work"),
+		OP_FLAG("check", 0, &self.check,
+		        "say what this kernel, and any BINARY named, allows; exits 1 if profiling cannot work"),
 		OP_OPTION("unset", 0, &self.unset, "NAME", "forget a saved setting"),
 		POPT_TABLEEND,
 	};

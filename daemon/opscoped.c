@@ -26,7 +26,8 @@ struct daemon {
 
 static struct op_error *redirect_to_log(const struct odb_store *store)
 {
-	OP_CLOSE int log = openat(store->top, "log", O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+	OP_CLOSE int log =
+		openat(store->top, "log", O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 
 	if (log < 0 || (lseek(log, 0, SEEK_END) > MAX_LOG && ftruncate(log, 0)) || dup2(log, STDERR_FILENO) < 0)
 		return op_fail_errno(errno, "cannot write %s/log", store->path);
@@ -47,7 +48,7 @@ static void announce(struct daemon *self, const struct odb_window *manifest)
 }
 
 static struct op_error *be_worker(struct daemon *self, const struct opd_config *config, struct odb_store *store,
-				  int broker, int signals)
+                                  int broker, int signals)
 {
 	struct opd_collector *collector = NULL;
 
@@ -81,7 +82,7 @@ static struct op_error *be_broker(pid_t worker, int socket, int signals, int *ex
 }
 
 static struct op_error *split(struct op_tool *tool, struct daemon *self, const struct opd_config *config,
-			      struct odb_store *store)
+                              struct odb_store *store)
 {
 	sigset_t ending;
 	int pair[2];
@@ -128,7 +129,7 @@ static struct op_error *serve(struct op_tool *tool, struct daemon *self)
 	OP_TRY(opd_ask_or_lock(store, "status", &running, &status));
 	if (running)
 		return op_error_hint(op_fail("a daemon is already running in %s", session_dir),
-				     "Stop it with opctl --stop, or choose another --session-dir.");
+		                     "Stop it with opctl --stop, or choose another --session-dir.");
 	OP_TRY(odb_store_prepare(store));
 	if (self->ready >= 0)
 		OP_TRY(redirect_to_log(store));
@@ -159,7 +160,8 @@ int main(int argc, const char **argv)
 	struct op_tool tool = {
 		.name = "opscoped",
 		.synopsis = "[SETTING...]",
-		.epilogue = "Samples in the foreground until SIGINT, SIGTERM or opctl --stop. opctl --start runs it in the background.\n\n"
+		.epilogue = "Samples in the foreground until SIGINT, SIGTERM or opctl --stop. opctl --start runs it in "
+		            "the background.\n\n"
 			    "Example:\n  opscoped --frequency=97 --session-dir=/var/lib/oprofile\n",
 		.options = options,
 	};

@@ -56,19 +56,23 @@ static struct opd_image *create_nowhere(const char *path, const char *problem)
 }
 
 struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct opd_host *host,
-					 struct opd_keeper *keeper, struct odb_window *manifest)
+                                         struct opd_keeper *keeper, struct odb_window *manifest)
 {
 	struct opd_recorder *recorder = xmalloc(sizeof(*recorder));
 
 	*recorder = (struct opd_recorder){ .config = config, .manifest = manifest, .keeper = keeper };
-	recorder->nowhere[UNMAPPED] = create_nowhere(UNKNOWN, "no known mapping held the address: the process is outside "
-							      "the daemon's PID namespace, or its records were dropped");
-	recorder->nowhere[UNKNOWN_KERNEL_CODE] = create_nowhere("[unknown kernel code]", "kallsyms lists nothing there");
-	recorder->nowhere[HYPERVISOR] = create_nowhere("[hypervisor]", "the hypervisor's code cannot be seen from here");
-	recorder->nowhere[GUEST] = create_nowhere("[guest]", "a virtual machine's code is named by profiling inside it");
+	recorder->nowhere[UNMAPPED] =
+		create_nowhere(UNKNOWN, "no known mapping held the address: the process is outside "
+	                                "the daemon's PID namespace, or its records were dropped");
+	recorder->nowhere[UNKNOWN_KERNEL_CODE] =
+		create_nowhere("[unknown kernel code]", "kallsyms lists nothing there");
+	recorder->nowhere[HYPERVISOR] =
+		create_nowhere("[hypervisor]", "the hypervisor's code cannot be seen from here");
+	recorder->nowhere[GUEST] =
+		create_nowhere("[guest]", "a virtual machine's code is named by profiling inside it");
 
 	opd_kernel_init(&recorder->kernel, host, keeper, config->vmlinux ? config->vmlinux : ODB_KALLSYMS_PATH,
-			op_facts_get(&manifest->facts, "kernel"));
+	                op_facts_get(&manifest->facts, "kernel"));
 	if (recorder->kernel.hidden)
 		op_note(&manifest->notes, "%s", recorder->kernel.image->record.problem);
 	opd_files_init(&recorder->files, host, keeper);
@@ -94,14 +98,17 @@ void opd_recorder_destroy(struct opd_recorder *recorder)
 	free(recorder);
 }
 
-static void tally(struct opd_recorder *recorder, uint32_t event, enum odb_tally_kind kind, const char *cause, uint64_t count)
+static void tally(struct opd_recorder *recorder, uint32_t event, enum odb_tally_kind kind, const char *cause,
+                  uint64_t count)
 {
 	*odb_event_tally(&recorder->batch.window.events.items[event], kind, cause) += count;
 }
 
 static const char *application_of(const struct opd_recorder *recorder, const struct opd_process *process)
 {
-	return process->executable ? process->executable->name : process->in_kernel ? recorder->kernel.image->record.path : UNKNOWN;
+	return process->executable  ? process->executable->name
+	       : process->in_kernel ? recorder->kernel.image->record.path
+	                            : UNKNOWN;
 }
 
 /* Brings the thread's cached context up to date for this sample. */
@@ -130,7 +137,8 @@ static void update_context(struct opd_recorder *recorder, struct opd_thread *thr
 	thread->context.event = record->event;
 	thread->context.cpu = cpu;
 	thread->context.index = odb_window_add_context(window, &context);
-	thread->context.selected = !config->images.count || op_path_matches(&config->images, application_of(recorder, process));
+	thread->context.selected =
+		!config->images.count || op_path_matches(&config->images, application_of(recorder, process));
 }
 
 static struct location locate_in_kernel(struct opd_recorder *recorder, const struct opd_record *record)
@@ -139,7 +147,7 @@ static struct location locate_in_kernel(struct opd_recorder *recorder, const str
 
 	if (!mapping)
 		return (struct location){ .image = recorder->kernel.hidden ? recorder->kernel.image
-									   : recorder->nowhere[UNKNOWN_KERNEL_CODE] };
+			                                                   : recorder->nowhere[UNKNOWN_KERNEL_CODE] };
 	return (struct location){
 		.image = mapping->image,
 		.offset = record->sample.address - mapping->start + mapping->offset,
@@ -153,7 +161,8 @@ static struct location locate(struct opd_recorder *recorder, struct opd_thread *
 
 	if (mode == OPD_KERNEL)
 		return locate_in_kernel(recorder, record);
-	struct opd_mapping *mapping = mode == OPD_USER ? opd_space_find(&thread->process->space, record->sample.address) : NULL;
+	struct opd_mapping *mapping =
+		mode == OPD_USER ? opd_space_find(&thread->process->space, record->sample.address) : NULL;
 
 	if (mapping && mapping->may_be_copy) {
 		opd_reclaim_copied_text(&recorder->files, thread->tid, &thread->process->space, record->sample.address);
@@ -161,9 +170,10 @@ static struct location locate(struct opd_recorder *recorder, struct opd_thread *
 	}
 	if (!mapping || mapping->since > record->time)
 		return (struct location){ .image = recorder->nowhere[mode == OPD_HYPERVISOR ? HYPERVISOR
-								     : mode == OPD_GUEST    ? GUEST
-											    : UNMAPPED] };
-	return (struct location){ .offset = record->sample.address - mapping->start + mapping->offset, .mapping = mapping };
+			                                             : mode == OPD_GUEST    ? GUEST
+			                                                                    : UNMAPPED] };
+	return (struct location){ .offset = record->sample.address - mapping->start + mapping->offset,
+		                  .mapping = mapping };
 }
 
 static void enter_batch(struct opd_recorder *recorder, struct opd_image *image)
@@ -175,7 +185,7 @@ static void enter_batch(struct opd_recorder *recorder, struct opd_image *image)
 	image->batch = recorder->batch_number;
 	image->database = recorder->batch.images.count;
 	image->selected = op_path_matches(patterns, image->record.path) ||
-			  (image->record.kind == ODB_KERNEL && op_kernel_matches(patterns));
+	                  (image->record.kind == ODB_KERNEL && op_kernel_matches(patterns));
 	*OP_PUSH(&recorder->batch.images) = opd_image_retain(image);
 	OP_PUSH(&recorder->batch.window.databases);
 }
@@ -186,14 +196,15 @@ static void note_mapping(struct opd_recorder *recorder, const struct opd_thread 
 	struct opd_mapping *mapping = at->mapping;
 
 	mapping->batch = recorder->batch_number;
-	odb_window_add_mapping(window, (struct odb_mapping){
-					       .app = odb_context_get(odb_window_context(window, thread->context.index), ODB_APP),
-					       .image = at->image->database,
-					       .pid = thread->process->pid,
-					       .start = mapping->start,
-					       .size = mapping->end - mapping->start,
-					       .offset = at->image->record.kind == ODB_ANONYMOUS ? 0 : mapping->offset,
-				       });
+	odb_window_add_mapping(
+		window, (struct odb_mapping){
+				.app = odb_context_get(odb_window_context(window, thread->context.index), ODB_APP),
+				.image = at->image->database,
+				.pid = thread->process->pid,
+				.start = mapping->start,
+				.size = mapping->end - mapping->start,
+				.offset = at->image->record.kind == ODB_ANONYMOUS ? 0 : mapping->offset,
+			});
 }
 
 static void store(void *self, const struct opd_jit_sample *sample, const char *symbol, uint64_t symbol_start)
@@ -238,8 +249,11 @@ static const char *count_sample(struct opd_recorder *recorder, const struct opd_
 	if (at.mapping && at.mapping->batch != recorder->batch_number)
 		note_mapping(recorder, thread, &at);
 
-	struct opd_jit_sample sample = { record->time, at.offset, record->sample.weight, at.image->database, thread->context.index };
-	struct opd_jit *jit = at.mapping && at.image->record.kind == ODB_ANONYMOUS ? opd_process_jit(&recorder->tasks, thread->process) : NULL;
+	struct opd_jit_sample sample = { record->time, at.offset, record->sample.weight, at.image->database,
+		                         thread->context.index };
+	struct opd_jit *jit = at.mapping && at.image->record.kind == ODB_ANONYMOUS
+	                              ? opd_process_jit(&recorder->tasks, thread->process)
+	                              : NULL;
 
 	if (jit) {
 		jit->tid = thread->tid;
@@ -269,7 +283,8 @@ static void take(void *self, const struct opd_record *record)
 		break;
 	case OPD_GAP:
 		op_note(&recorder->batch.window.notes,
-			"records of forks and mappings were dropped, so some samples are under " UNKNOWN "; raise --buffer-size");
+		        "records of forks and mappings were dropped, so some samples are under " UNKNOWN
+		        "; raise --buffer-size");
 		opd_tasks_apply(&recorder->tasks, record);
 		break;
 	default:

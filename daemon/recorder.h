@@ -12,7 +12,7 @@ struct opd_recorder;
  * life. `manifest` has the events, facts and notes that each batch starts with; notes may be added.
  */
 struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct opd_host *host,
-					 struct opd_keeper *keeper, struct odb_window *manifest);
+                                         struct opd_keeper *keeper, struct odb_window *manifest);
 void opd_recorder_destroy(struct opd_recorder *recorder);
 
 struct opd_sink opd_recorder_sink(struct opd_recorder *recorder);

@@ -14,8 +14,10 @@ static const struct {
 	const char *argument, *help;
 } descriptions[OPD_SETTINGS] = {
 	[OPD_SET_EVENT] = { "event", 'e', "SPEC",
-			    "sample NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]]; repeatable (default: cycles, else the timer)" },
-	[OPD_SET_FREQUENCY] = { "frequency", 0, "HZ", "samples a second and CPU, for events without a COUNT (default: 997)" },
+	                    "sample NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]]; repeatable (default: cycles, else the "
+	                    "timer)" },
+	[OPD_SET_FREQUENCY] = { "frequency", 0, "HZ",
+	                        "samples a second and CPU, for events without a COUNT (default: 997)" },
 	[OPD_SET_SEPARATE] = { "separate", 'p', "LIST", "also keep apart: thread, cpu, all or none" },
 	[OPD_SET_PID] = { "pid", 0, "LIST", "record only these processes, and the children they start" },
 	[OPD_SET_CPU] = { "cpu", 0, "LIST", "record only these CPUs, such as 0,2-3" },
@@ -23,8 +25,10 @@ static const struct {
 	[OPD_SET_IDLE] = { "idle", 0, NULL, "keep the idle loop's samples as rows" },
 	[OPD_SET_VMLINUX] = { "vmlinux", 0, "FILE", "the running kernel's ELF file, for its lines and assembly" },
 	[OPD_SET_WINDOW] = { "window", 0, "TIME", "how often samples are sealed to disk (default: 60s)" },
-	[OPD_SET_KEEP_IMAGES] = { "keep-images", 0, "WHAT", "keep of sampled binaries: none, names, auto (default) or full" },
-	[OPD_SET_BUFFER_SIZE] = { "buffer-size", 0, "SIZE", "the kernel's buffer for each CPU and event (default: up to 512K)" },
+	[OPD_SET_KEEP_IMAGES] = { "keep-images", 0, "WHAT",
+	                          "keep of sampled binaries: none, names, auto (default) or full" },
+	[OPD_SET_BUFFER_SIZE] = { "buffer-size", 0, "SIZE",
+	                          "the kernel's buffer for each CPU and event (default: up to 512K)" },
 };
 
 const char *opd_setting_name(enum opd_setting setting)
@@ -37,16 +41,17 @@ void opd_options_init(struct opd_options *options)
 	struct poptOption *next = options->table;
 
 	for (size_t i = 0; i < OPD_SETTINGS; i++)
-		*next++ = (struct poptOption)OP_OPTION(descriptions[i].name, descriptions[i].letter, &options->values[i],
-						       descriptions[i].argument, descriptions[i].help);
+		*next++ =
+			(struct poptOption)OP_OPTION(descriptions[i].name, descriptions[i].letter, &options->values[i],
+		                                     descriptions[i].argument, descriptions[i].help);
 	options->table[OPD_SET_IDLE].argInfo = POPT_ARG_NONE;
 	options->table[OPD_SET_IDLE].arg = &options->idle;
 	*next++ = (struct poptOption)OP_FLAG("no-vmlinux", 0, &options->no_vmlinux,
-					     "use no vmlinux; kallsyms still names the kernel");
+	                                     "use no vmlinux; kallsyms still names the kernel");
 	*next++ = (struct poptOption)OP_OPTION("session-dir", 0, &options->session_dir, "DIR",
-					       "where samples are kept (default: " ODB_DEFAULT_SESSION_DIR ")");
+	                                       "where samples are kept (default: " ODB_DEFAULT_SESSION_DIR ")");
 	*next++ = (struct poptOption)OP_OPTION("config", 0, &options->config, "FILE",
-					       "read settings from FILE (default: " OPD_DEFAULT_CONFIG ")");
+	                                       "read settings from FILE (default: " OPD_DEFAULT_CONFIG ")");
 	*next = (struct poptOption)POPT_TABLEEND;
 }
 
@@ -81,7 +86,8 @@ struct op_error *opd_options_settings(const struct opd_options *options, struct 
 	for (size_t i = 0; i < OPD_SETTINGS; i++) {
 		for (char **value = options->values[i]; value && *value; value++) {
 			if (strpbrk(*value, "\r\n") || !(*value)[strspn(*value, " \t,")])
-				return op_fail_usage("--%s needs a value of one line, not '%s'", descriptions[i].name, *value);
+				return op_fail_usage("--%s needs a value of one line, not '%s'", descriptions[i].name,
+				                     *value);
 			if (i == OPD_SET_IMAGE)
 				add_absolute_images(*value, &settings->values[i]);
 			else if (i == OPD_SET_VMLINUX && strcmp(*value, "none") != 0)
@@ -111,7 +117,7 @@ static struct op_error *find_setting(const char *typed, enum opd_setting *settin
 	}
 	struct op_error *error = op_fail_usage("unknown setting '%s'", typed);
 	return suggestion.best ? op_error_hint(error, "Did you mean %s?", suggestion.best)
-			       : op_error_hint(error, "opctl(1) lists the settings.");
+	                       : op_error_hint(error, "opctl(1) lists the settings.");
 }
 
 static void forget(struct opd_settings *settings, enum opd_setting setting)
@@ -183,7 +189,7 @@ static struct op_error *parse_line(char *line, const char *place, struct opd_set
 		OP_TRY(find_setting(name, &setting));
 	if (setting == OPD_SET_PID)
 		return op_error_hint(op_fail("a PID does not outlast its process, so it cannot be kept in a file"),
-				     "Give --pid with --start.");
+		                     "Give --pid with --start.");
 	if (setting == OPD_SET_IDLE && (!*value || *value == '#'))
 		value = "yes";
 	if (!*value)
@@ -256,7 +262,7 @@ struct op_error *opd_settings_save(const struct odb_store *store, const struct o
 }
 
 struct op_error *opd_settings_gather(const struct opd_options *options, const struct odb_store *store,
-				     struct opd_settings *settings)
+                                     struct opd_settings *settings)
 {
 	OPD_SETTINGS_AUTO struct opd_settings typed = { 0 };
 

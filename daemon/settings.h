@@ -58,6 +58,6 @@ struct op_error *opd_settings_read_saved(const struct odb_store *store, struct o
 struct op_error *opd_settings_save(const struct odb_store *store, const struct opd_settings *settings);
 /* All three layers. */
 struct op_error *opd_settings_gather(const struct opd_options *options, const struct odb_store *store,
-				     struct opd_settings *settings);
+                                     struct opd_settings *settings);
 
 #endif

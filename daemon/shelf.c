@@ -51,7 +51,7 @@ static void identify(const struct opd_shelf_item *item)
 	}
 	if (error) {
 		record->identity = (struct op_identity){ 0 };
-		record->segments.count = record->size = 0;
+		record->segments.count = record->size = record->symbols_hash = 0;
 		record->problem = xstrdup(error->message);
 	}
 }
@@ -64,10 +64,11 @@ static bool is_kept(const struct opd_shelf *shelf, const struct odb_image *image
 static struct op_error *keep(const struct opd_shelf *shelf, const struct opd_shelf_item *item)
 {
 	const struct odb_image *image = &item->image->record;
-	bool whole = image->kind == ODB_VDSO || shelf->keep == OPD_KEEP_FULL || (shelf->keep == OPD_KEEP_AUTO && !item->at_path);
+	bool whole = image->kind == ODB_VDSO || shelf->keep == OPD_KEEP_FULL ||
+	             (shelf->keep == OPD_KEEP_AUTO && !item->at_path);
 	enum odb_kept_kind kind = item->fd < 0                             ? ODB_KEPT_SYMBOLS
-				  : whole && image->size <= MAX_WHOLE_FILE ? ODB_KEPT_WHOLE
-									   : ODB_KEPT_OUTLINE;
+	                          : whole && image->size <= MAX_WHOLE_FILE ? ODB_KEPT_WHOLE
+	                                                                   : ODB_KEPT_OUTLINE;
 	OP_NEW_FILE struct op_new_file out = { 0 };
 	OP_ELF struct op_elf *file = NULL;
 
@@ -88,7 +89,8 @@ void opd_shelf_add(struct opd_shelf *shelf, struct opd_shelf_item *item)
 	OP_ERROR struct op_error *error = keep(shelf, item);
 
 	if (error)
-		opd_log("cannot keep the names of %s in %s: %s", item->image->record.path, shelf->store->path, error->message);
+		opd_log("cannot keep the names of %s in %s: %s", item->image->record.path, shelf->store->path,
+		        error->message);
 	/* The kernel's names exist nowhere else, so they always wait. */
 	if (error && (item->fd < 0 || shelf->waiting.count < MAX_WAITING))
 		*OP_PUSH(&shelf->waiting) = *item;

@@ -11,7 +11,8 @@ static char *describe_rate(const struct odb_event *event)
 
 	if (event->frequency)
 		return op_format("%s at %" PRIu64 " Hz a CPU%s", event->name, event->frequency, modes);
-	return op_format("%s every %" PRIu64 " %s%s", event->name, event->period, event->unit ? event->unit : "events", modes);
+	return op_format("%s every %" PRIu64 " %s%s", event->name, event->period, event->unit ? event->unit : "events",
+	                 modes);
 }
 
 void opd_print_start(FILE *out, const struct odb_window *manifest)
@@ -44,7 +45,8 @@ static void add_usage(pid_t pid, uint64_t *cpu_time, uint64_t *memory)
 void opd_print_usage(FILE *out, const struct odb_usage *usage)
 {
 	op_print_line(out, "Disk used: %s of samples (sealed windows: %" PRIu64 "), %s of kept images",
-		      op_format_size(usage->sample_bytes).text, usage->windows, op_format_size(usage->image_bytes).text);
+	              op_format_size(usage->sample_bytes).text, usage->windows,
+	              op_format_size(usage->image_bytes).text);
 }
 
 void opd_print_status(FILE *out, const struct odb_window *totals, const struct odb_store *store, const char *trouble)
@@ -59,7 +61,8 @@ void opd_print_status(FILE *out, const struct odb_window *totals, const struct o
 	odb_store_usage(store, &usage);
 	op_print_line(out, "Daemon running: pid %d", (int)getppid());
 	op_print_line(out, "Store: %s", store->path);
-	op_print_line(out, "Since: %s (%.1f s)", op_format_time(totals->utc.start).text, (double)totals->duration / 1e9);
+	op_print_line(out, "Since: %s (%.1f s)", op_format_time(totals->utc.start).text,
+	              (double)totals->duration / 1e9);
 	op_print_line(out, "Settings: %s", settings && *settings ? settings : "the defaults");
 	OP_EACH(event, &totals->events) {
 		OP_FREE char *rate = describe_rate(event);

@@ -28,7 +28,7 @@ struct op_error *odb_writer_init(struct odb_writer *writer, int fd, enum odb_fil
 }
 
 struct op_error *odb_writer_add(struct odb_writer *writer, enum odb_section_type type, uint64_t key, const void *bytes,
-				size_t size)
+                                size_t size)
 {
 	if (size > ODB_MAX_SECTION)
 		return op_fail("a section would exceed the limit of %s", op_format_size(ODB_MAX_SECTION).text);
@@ -79,7 +79,7 @@ static struct op_error *check_header(const uint8_t *header, enum odb_file_kind k
 		return op_fail("it is damaged, or no opscope file: its first bytes are wrong");
 	if (major > ODB_MAJOR)
 		return too_new(op_fail("it has format %" PRIu64 ".%" PRIu64 ", and " PACKAGE_STRING " reads up to %d.x",
-				       major, minor, ODB_MAJOR));
+		                       major, minor, ODB_MAJOR));
 	if (op_read_uint(&in, 4) != kind)
 		return op_fail("it is damaged, or another kind of opscope file");
 	return NULL;
@@ -103,7 +103,7 @@ static struct op_error *parse_table(struct odb_reader *reader, struct op_cursor 
 		offset += section->stored;
 		if (section->flags & REQUIRED && section->type >= ODB_SECTION_TYPES)
 			return too_new(op_fail("it needs section type %" PRIu64 ", unknown to " PACKAGE_STRING,
-					       section->type));
+			                       section->type));
 	}
 	return in.bad || offset != end ? op_fail("it is damaged: its sections do not match its length") : NULL;
 }
@@ -151,7 +151,7 @@ const struct odb_section *odb_reader_find(const struct odb_reader *reader, enum 
 }
 
 struct op_error *odb_reader_load(const struct odb_reader *reader, const struct odb_section *section,
-				 struct op_buffer *content)
+                                 struct op_buffer *content)
 {
 	if (!section)
 		return op_fail("it is damaged: a section is missing");

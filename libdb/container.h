@@ -39,7 +39,7 @@ struct odb_section {
 };
 
 struct odb_writer {
-	int fd; /* borrowed; may be a socket */
+	int fd;                 /* borrowed; may be a socket */
 	struct op_buffer table; /* behind a copy of the header, which its checksum covers */
 	struct ZSTD_CCtx_s *compressor;
 };
@@ -54,7 +54,7 @@ struct odb_reader {
 
 struct op_error *odb_writer_init(struct odb_writer *writer, int fd, enum odb_file_kind kind);
 struct op_error *odb_writer_add(struct odb_writer *writer, enum odb_section_type type, uint64_t key, const void *bytes,
-				size_t size);
+                                size_t size);
 struct op_error *odb_writer_finish(struct odb_writer *writer);
 void odb_writer_deinit(struct odb_writer *writer);
 
@@ -63,7 +63,7 @@ struct op_error *odb_reader_init(struct odb_reader *reader, int fd, enum odb_fil
 const struct odb_section *odb_reader_find(const struct odb_reader *reader, enum odb_section_type type, uint64_t key);
 /* Replaces `content` with the verified section. NULL stands for a section that is missing. */
 struct op_error *odb_reader_load(const struct odb_reader *reader, const struct odb_section *section,
-				 struct op_buffer *content);
+                                 struct op_buffer *content);
 void odb_reader_deinit(struct odb_reader *reader);
 
 struct odb_field {

@@ -48,7 +48,7 @@ static inline struct odb_entry *odb_counts_entry(struct odb_counts *counts, uint
 }
 
 static inline void odb_counts_add(struct odb_counts *counts, uint64_t offset, uint32_t context, uint64_t count,
-				  uint64_t weight)
+                                  uint64_t weight)
 {
 	if (!count)
 		return;

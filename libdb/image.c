@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-enum { KIND = 1, PATH, BUILD_ID, CONTENT_HASH, SIZE, SEGMENT, RELEASE, PROBLEM, MTIME };
+enum { KIND = 1, PATH, BUILD_ID, CONTENT_HASH, SIZE, SEGMENT, RELEASE, PROBLEM, MTIME, SYMBOLS_HASH };
 
 struct op_error *odb_image_describe(struct odb_image *image, const struct op_elf *file)
 {
@@ -14,6 +14,7 @@ struct op_error *odb_image_describe(struct odb_image *image, const struct op_elf
 	OP_TRY(op_elf_identity(file, &image->identity));
 	op_elf_segments(file, &image->segments);
 	image->size = file->size;
+	image->symbols_hash = op_elf_symbols_hash(file);
 	if (image->kind == ODB_FILE && fstat(file->fd, &status) == 0)
 		image->mtime = op_nanoseconds(status.st_mtim);
 	return NULL;
@@ -43,6 +44,7 @@ struct odb_image_key odb_image_key(const struct odb_image *image)
 	op_write_uint(&facts, image->identity.size, 1);
 	op_write_bytes(&facts, image->identity.bytes, image->identity.size);
 	op_write_uint(&facts, image->size, 8);
+	op_write_uint(&facts, image->symbols_hash, 8);
 	OP_EACH(segment, &image->segments) {
 		op_write_uint(&facts, segment->offset, 8);
 		op_write_uint(&facts, segment->vma, 8);
@@ -81,7 +83,7 @@ void odb_image_encode(const struct odb_image *image, bool with_mtime, struct op_
 	odb_put_text(out, PATH, image->path);
 	if (image->identity.kind != OP_IDENTITY_NONE)
 		odb_put_bytes(out, image->identity.kind == OP_IDENTITY_BUILD_ID ? BUILD_ID : CONTENT_HASH,
-			      image->identity.bytes, image->identity.size);
+		              image->identity.bytes, image->identity.size);
 	odb_put_number(out, SIZE, image->size);
 	OP_EACH(segment, &image->segments) {
 		op_write_varint(&record, segment->offset);
@@ -91,6 +93,7 @@ void odb_image_encode(const struct odb_image *image, bool with_mtime, struct op_
 	}
 	odb_put_text(out, RELEASE, image->release);
 	odb_put_text(out, PROBLEM, image->problem);
+	odb_put_number(out, SYMBOLS_HASH, image->symbols_hash);
 	odb_put_number(out, MTIME, with_mtime ? image->mtime : 0);
 }
 
@@ -135,6 +138,9 @@ void odb_image_decode(struct op_cursor *in, struct odb_image *image)
 			break;
 		case PROBLEM:
 			odb_field_text(&field, &image->problem);
+			break;
+		case SYMBOLS_HASH:
+			image->symbols_hash = field.number;
 			break;
 		case MTIME:
 			image->mtime = field.number;

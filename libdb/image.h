@@ -21,6 +21,7 @@ struct odb_image {
 	char *path;
 	struct op_identity identity; /* without one, nothing may name the image's samples */
 	uint64_t size;
+	uint64_t symbols_hash;       /* op_elf_symbols_hash */
 	struct op_segments segments; /* as they were in the sampled file */
 	char *release;               /* the kernel's, for the kernel and modules */
 	char *problem;               /* why there is no identity, or no names were kept */

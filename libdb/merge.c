@@ -62,7 +62,8 @@ static uint32_t carry_context(struct merge *merge, uint32_t index)
 		uint64_t text = odb_context_get(&context, label);
 
 		if (!merge->texts[text])
-			merge->texts[text] = op_intern_text(&merge->into->texts, op_intern_key(&merge->from->texts, text)) + 1;
+			merge->texts[text] =
+				op_intern_text(&merge->into->texts, op_intern_key(&merge->from->texts, text)) + 1;
 		context.labels[label] = merge->texts[text];
 	}
 	context.labels[ODB_EVENT] = merge->events[odb_context_get(&context, ODB_EVENT)];

@@ -85,7 +85,7 @@ static struct op_error *take_open_window(struct odb_scan *scan, const struct odb
 }
 
 static struct op_error *take_listed(struct odb_scan *scan, const struct odb_origin *origin, const char *directory,
-				    struct op_intern *done, bool *vanished)
+                                    struct op_intern *done, bool *vanished)
 {
 	OP_STRINGS struct op_strings names = { 0 };
 	OP_ERROR struct op_error *unlisted = origin->tree->list(origin->tree, directory, &names);

@@ -20,7 +20,7 @@ struct odb_window_name odb_window_name(const struct odb_window *window)
 	char id[2 * ODB_ID_SIZE + 1];
 
 	snprintf(name.text, sizeof(name.text), "%016" PRIx64 "-%s" ODB_WINDOW_SUFFIX, window->sequence,
-		 op_hex(window->id, ODB_ID_SIZE, id));
+	         op_hex(window->id, ODB_ID_SIZE, id));
 	return name;
 }
 
@@ -30,7 +30,7 @@ struct op_error *odb_check_session_name(const char *name)
 
 	if (!*name || *name == '.' || strpbrk(name, "/,") || strlen(name) > NAME_MAX || strcmp(name, printable) != 0)
 		return op_error_hint(op_fail_usage("'%s' cannot name a session", name),
-				     "Use a plain name, without '/', ',' or a leading '.'.");
+		                     "Use a plain name, without '/', ',' or a leading '.'.");
 	return NULL;
 }
 
@@ -40,19 +40,19 @@ static struct op_error *open_private(int parent, const char *parent_path, const 
 
 	if (create && mkdirat(parent, name, 0700) && errno != EEXIST)
 		return op_error_hint(op_fail_errno(errno, "cannot create %s/%s", parent_path, name),
-				     "Run as root, or choose a writable place with --session-dir.");
+		                     "Run as root, or choose a writable place with --session-dir.");
 	*fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (*fd < 0 && (errno == ELOOP || errno == ENOTDIR))
 		return op_error_hint(op_fail("%s/%s is a link or a file, not a directory", parent_path, name),
-				     "Remove it, or choose another --session-dir.");
+		                     "Remove it, or choose another --session-dir.");
 	if (*fd < 0 || fstat(*fd, &status))
 		return op_error_hint(op_fail_errno(errno, "cannot open %s/%s", parent_path, name), "Run as root.");
 	if (status.st_uid != geteuid())
 		return op_error_hint(op_fail("%s/%s belongs to user %u", parent_path, name, (unsigned)status.st_uid),
-				     "Run as that user, or choose another --session-dir.");
+		                     "Run as that user, or choose another --session-dir.");
 	if (status.st_mode & (S_IWGRP | S_IWOTH))
 		return op_error_hint(op_fail("other users can write to %s/%s", parent_path, name),
-				     "Run chmod go-w on it, or choose another --session-dir.");
+		                     "Run chmod go-w on it, or choose another --session-dir.");
 	return NULL;
 }
 
@@ -66,8 +66,8 @@ struct op_error *odb_store_open(const char *session_dir, bool create, struct odb
 	if (!create && access(made->path, F_OK) && errno == ENOENT)
 		return NULL;
 	OP_TRY(op_error_hint(op_error_prefix(op_make_directory(session_dir, 0755, &dir),
-					     "cannot use %s as the session directory", session_dir),
-			     "Run as root, or choose a writable place with --session-dir."));
+	                                     "cannot use %s as the session directory", session_dir),
+	                     "Run as root, or choose a writable place with --session-dir."));
 	OP_TRY(open_private(dir, session_dir, ODB_STORE, create, &made->top));
 	OP_TRY(open_private(made->top, made->path, ODB_SAMPLES, true, &made->samples));
 	OP_TRY(open_private(made->top, made->path, ODB_IMAGES, true, &made->images));
@@ -100,7 +100,7 @@ struct op_error *odb_store_try_lock(struct odb_store *store, bool *taken)
 
 	if (fd < 0)
 		return op_error_hint(op_fail_errno(errno, "cannot open %s/lock", store->path),
-				     "Make the directory writable, or choose another --session-dir.");
+		                     "Make the directory writable, or choose another --session-dir.");
 	*taken = flock(fd, LOCK_EX | LOCK_NB) == 0;
 	if (*taken)
 		store->lock = op_take_fd(&fd);
@@ -148,7 +148,7 @@ struct op_error *odb_store_prepare(struct odb_store *store)
 	error = error ? error : op_new_file_init(&probe, current, 0600);
 	error = error ? error : op_write_all(probe.fd, "", 1);
 	return op_error_hint(op_error_prefix(error, "cannot write in %s", store->path),
-			     "Make room or make it writable, or choose another --session-dir.");
+	                     "Make room or make it writable, or choose another --session-dir.");
 }
 
 static uint64_t last_sequence(const struct odb_store *store)
@@ -157,7 +157,8 @@ static uint64_t last_sequence(const struct odb_store *store)
 	OP_CLOSE int current = -1;
 	uint64_t last = 0;
 
-	if (op_failed(open_session(store, ODB_CURRENT, false, &current)) || op_failed(op_list_directory(current, &names)))
+	if (op_failed(open_session(store, ODB_CURRENT, false, &current)) ||
+	    op_failed(op_list_directory(current, &names)))
 		return 0;
 	OP_EACH(name, &names)
 		if (op_ends_with(*name, ODB_WINDOW_SUFFIX))
@@ -170,7 +171,7 @@ void odb_store_begin_window(struct odb_store *store, struct odb_window *window)
 	/* Unique without a random source, which a freshly booted board lacks. */
 	const char *boot = op_facts_get(&window->facts, "boot-id");
 	OP_FREE char *seed = op_format("%s %d %" PRIu64 " %" PRIu64, boot ? boot : "", (int)getpid(),
-				       op_now(CLOCK_MONOTONIC), op_now(CLOCK_REALTIME));
+	                               op_now(CLOCK_MONOTONIC), op_now(CLOCK_REALTIME));
 	struct op_identity hash;
 
 	op_identity_of_bytes(seed, strlen(seed), &hash);
@@ -230,18 +231,18 @@ struct op_error *odb_store_save(struct odb_store *store, const char *name)
 	OP_TRY(odb_check_session_name(name));
 	if (strcmp(name, ODB_CURRENT) == 0 || fstatat(store->samples, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
 		return op_error_hint(op_fail("there is already a session '%s' in %s", name, store->path),
-				     "Choose another name.");
+		                     "Choose another name.");
 	odb_store_usage(store, &usage);
 	if (!usage.windows)
 		return op_error_hint(op_fail("nothing to save: %s has no current session", store->path),
-				     "Record one with opctl --start.");
+		                     "Record one with opctl --start.");
 	if (renameat(store->samples, ODB_CURRENT, store->samples, name) || fsync(store->samples))
 		return op_fail_errno(errno, "cannot save the session as %s/" ODB_SAMPLES "/%s", store->path, name);
 	return NULL;
 }
 
 static bool note_image(void *keys, const struct odb_window *window, const struct odb_image *image,
-		       const struct odb_context *context)
+                       const struct odb_context *context)
 {
 	op_intern_text(keys, odb_image_key(image).text);
 	return false;

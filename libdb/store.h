@@ -42,7 +42,8 @@ struct op_error *odb_store_open(const char *session_dir, bool create, struct odb
 void odb_store_destroy(struct odb_store *store);
 void odb_store_clear(struct odb_store **store);
 
-/* Takes the lock unless another process has it. It lasts until the store is destroyed in every process that shares it. */
+/* Takes the lock unless another process has it. It lasts until the store is destroyed in every process that shares it.
+ */
 struct op_error *odb_store_try_lock(struct odb_store *store, bool *taken);
 /* Removes what a crash left half-written, and checks that windows can be written. */
 struct op_error *odb_store_prepare(struct odb_store *store);

@@ -93,7 +93,7 @@ void odb_window_deinit(struct odb_window *window)
 }
 
 void odb_context_set_text(struct odb_window *window, struct odb_context *context, enum odb_label label,
-			  const char *text)
+                          const char *text)
 {
 	odb_context_set(context, label, op_intern_text(&window->texts, text));
 }
@@ -129,7 +129,7 @@ char *odb_event_account(const struct odb_event *event)
 	OP_FREE char *aside = list_tallies(event, ODB_SET_ASIDE);
 	OP_FREE char *incidents = list_tallies(event, ODB_INCIDENT);
 
-	return op_format("%" PRIu64 " stored, %" PRIu64 " lost%s%s%s%s%s%s%s", event->stored, odb_event_total(event, ODB_LOST),
-			 *lost ? " (" : "", lost, *lost ? ")" : "", *aside ? ", " : "", aside, *incidents ? "; " : "",
-			 incidents);
+	return op_format("%" PRIu64 " stored, %" PRIu64 " lost%s%s%s%s%s%s%s", event->stored,
+	                 odb_event_total(event, ODB_LOST), *lost ? " (" : "", lost, *lost ? ")" : "",
+	                 *aside ? ", " : "", aside, *incidents ? "; " : "", incidents);
 }

@@ -143,7 +143,7 @@ static inline uint64_t odb_context_get(const struct odb_context *context, enum o
 }
 
 void odb_context_set_text(struct odb_window *window, struct odb_context *context, enum odb_label label,
-			  const char *text);
+                          const char *text);
 /* "" if the label was not recorded. Equal texts of one window are equal pointers. */
 const char *odb_context_text(const struct odb_window *window, const struct odb_context *context, enum odb_label label);
 

@@ -50,7 +50,7 @@ enum odb_directory_tag { ODB_TAG_RECORD = 1 /* fields: image.c */, ODB_TAG_RUNS 
 /* Decides which runs are read. A database none of whose runs is wanted is not read at all. */
 struct odb_filter {
 	bool (*wants)(void *self, const struct odb_window *window, const struct odb_image *image,
-		      const struct odb_context *context);
+	              const struct odb_context *context);
 	void *self;
 };
 

@@ -40,13 +40,13 @@ static void decode_event(struct op_cursor *in, struct odb_window *window)
 {
 	struct odb_event *event = OP_PUSH(&window->events);
 	char **texts[] = { [ODB_TAG_NAME] = &event->name,
-			   [ODB_TAG_DESCRIPTION] = &event->description,
-			   [ODB_TAG_MASK_DESCRIPTION] = &event->mask_description,
-			   [ODB_TAG_UNIT] = &event->unit };
+		           [ODB_TAG_DESCRIPTION] = &event->description,
+		           [ODB_TAG_MASK_DESCRIPTION] = &event->mask_description,
+		           [ODB_TAG_UNIT] = &event->unit };
 	uint64_t *numbers[] = { [ODB_TAG_UNIT_MASK] = &event->unit_mask,
-				[ODB_TAG_PERIOD] = &event->period,
-				[ODB_TAG_FREQUENCY] = &event->frequency,
-				[ODB_TAG_STORED] = &event->stored };
+		                [ODB_TAG_PERIOD] = &event->period,
+		                [ODB_TAG_FREQUENCY] = &event->frequency,
+		                [ODB_TAG_STORED] = &event->stored };
 
 	for (struct odb_field field = { 0 }; odb_next_field(in, &field);) {
 		if (field.tag < OP_COUNT(texts) && texts[field.tag])
@@ -224,7 +224,7 @@ static bool decode_counts(struct op_cursor offsets, const struct runs *runs, str
 			samples = odb_saturating_add(samples, count);
 			if (run->wanted)
 				odb_counts_add(&database->counts, offset, run->context, count,
-					       count * run->unit + (zigzag >> 1 ^ -(zigzag & 1)));
+				               count * run->unit + (zigzag >> 1 ^ -(zigzag & 1)));
 		}
 		if (samples != run->samples)
 			return false;
@@ -238,7 +238,7 @@ static void runs_deinit(struct runs *runs)
 }
 
 static struct op_error *read_database(const struct odb_reader *reader, struct decoder *decoder, size_t image,
-				      const struct odb_filter *filter)
+                                      const struct odb_filter *filter)
 {
 	struct odb_database *database = &decoder->window->databases.items[image];
 	const struct odb_section *section = odb_reader_find(reader, ODB_DATABASE, image);

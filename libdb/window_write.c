@@ -125,7 +125,7 @@ struct op_error *odb_window_write(const struct odb_window *window, int fd)
 		odb_put_record(&entry, ODB_TAG_RUNS, &field);
 		odb_put_record(&manifest, ODB_TAG_IMAGE, &entry);
 		OP_TRY(odb_writer_add(&writer, ODB_DATABASE, database - window->databases.items, section.items,
-				      section.count));
+		                      section.count));
 	}
 	put_mappings(&manifest, window);
 	OP_TRY(odb_writer_add(&writer, ODB_MANIFEST, 0, manifest.items, manifest.count));

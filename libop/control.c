@@ -26,10 +26,10 @@ struct op_error *op_control_receive(int fd, struct op_buffer *body)
 		return op_fail("%s", rest);
 	if (cut && cut->errnum == EAGAIN)
 		return op_error_hint(op_fail("the daemon has not answered in %d seconds", PATIENCE_SECONDS),
-				     "Check whether it is suspended, or its disk hangs.");
+		                     "Check whether it is suspended, or its disk hangs.");
 	if (cut || !(rest = op_after(text, OP_CONTROL_OK)))
 		return op_error_hint(op_fail_errno(ECONNRESET, "the daemon ended before it answered"),
-				     "See opscope/log in the session directory.");
+		                     "See opscope/log in the session directory.");
 	op_write_bytes(body, rest, answer.count - (rest - text));
 	return NULL;
 }
@@ -43,7 +43,8 @@ struct op_error *op_control_ask(int store, const char *request, bool *answered, 
 
 	*answered = false;
 	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)))
-		return errno == ENOENT || errno == ECONNREFUSED ? NULL : op_fail_errno(errno, "cannot reach the daemon");
+		return errno == ENOENT || errno == ECONNREFUSED ? NULL
+		                                                : op_fail_errno(errno, "cannot reach the daemon");
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	/* A daemon that refuses us hangs up at once; its answer says more than this call's error. */
 	send(fd, line, strlen(line), MSG_NOSIGNAL);

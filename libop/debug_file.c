@@ -48,7 +48,8 @@ static char *file_name(const char *path, const struct op_debug_link *link)
 	return link->name ? xstrdup(link->name) : link->build_id.kind ? op_format("%s.debug", lbasename(path)) : NULL;
 }
 
-void op_debug_places_under(const char *root, const char *path, const struct op_debug_link *link, struct op_strings *places)
+void op_debug_places_under(const char *root, const char *path, const struct op_debug_link *link,
+                           struct op_strings *places)
 {
 	OP_FREE char *directory = op_parent_path(path);
 	OP_FREE char *name = file_name(path, link);
@@ -96,8 +97,8 @@ struct op_error *op_debug_verify(const struct op_debug_link *link, const struct 
 
 	if (link->build_id.kind && op_elf_build_id(candidate, &found))
 		return op_identity_equal(&found, &link->build_id)
-			       ? NULL
-			       : op_fail("another build: its build ID is %s", op_identity_hex(&found).text);
+		               ? NULL
+		               : op_fail("another build: its build ID is %s", op_identity_hex(&found).text);
 	if (!link->name)
 		return op_fail("it has no build ID to check");
 	OP_TRY(op_read_chunks(candidate->fd, 0, candidate->size, add_to_crc, &crc));

@@ -19,7 +19,8 @@ bool op_debug_alt_link(const struct op_elf *file, struct op_debug_link *link);
 
 char *op_build_id_path(const char *root, const struct op_identity *build_id, const char *suffix);
 /* Appends the places under one debug root, such as OP_DEBUG_ROOT. */
-void op_debug_places_under(const char *root, const char *path, const struct op_debug_link *link, struct op_strings *places);
+void op_debug_places_under(const char *root, const char *path, const struct op_debug_link *link,
+                           struct op_strings *places);
 /* Appends every place on a system: the usual root, beside the binary, and lib/debug under each ancestor. */
 void op_debug_places(const char *path, const struct op_debug_link *link, struct op_strings *places);
 /* Says why `candidate` belongs to another build, if it does. */

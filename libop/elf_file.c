@@ -82,7 +82,7 @@ bool op_notes_build_id(struct op_cursor notes, size_t alignment, struct op_ident
 }
 
 static bool build_id_at(const struct op_elf *file, uint64_t offset, uint64_t size, uint64_t alignment,
-			struct op_identity *identity)
+                        struct op_identity *identity)
 {
 	if (size > MAX_NOTE_BYTES)
 		return false;
@@ -239,6 +239,24 @@ bool op_elf_symbol(const struct op_elf *file, const char *name, GElf_Sym *symbol
 	return op_elf_symbol_in(file, SHT_DYNSYM, name, symbol) || op_elf_symbol_in(file, SHT_SYMTAB, name, symbol);
 }
 
+uint64_t op_elf_symbols_hash(const struct op_elf *file)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = op_elf_section_of_type(file, SHT_SYMTAB, &header);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	uint64_t sum = 0, text = 0;
+	GElf_Sym symbol;
+
+	op_elf_text_address(file, &text);
+	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++) {
+		const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+
+		if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
+			sum += XXH64(name, strlen(name), symbol.st_value - text);
+	}
+	return sum;
+}
+
 bool op_elf_kernel_base(const struct op_elf *file, uint64_t *vma)
 {
 	GElf_Sym symbol;
@@ -252,7 +270,8 @@ bool op_elf_kernel_base(const struct op_elf *file, uint64_t *vma)
 static bool section_names_code(const struct op_elf *file, const GElf_Shdr *header)
 {
 	static const char *const prefixes[] = {
-		".eh_frame", ".debug_frame", ".gnu_debug", ".opd", ".plt", ".iplt", ".glink", ".got", ".PPC.EMB.apuinfo",
+		".eh_frame", ".debug_frame", ".gnu_debug",       ".opd", ".plt", ".iplt",
+		".glink",    ".got",         ".PPC.EMB.apuinfo",
 	};
 
 	switch (header->sh_type) {

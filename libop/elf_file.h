@@ -72,6 +72,11 @@ bool op_elf_has_dwarf(const struct op_elf *file);
 /* Looks for a symbol by its name without version, defined or not: in one table, or in both. */
 bool op_elf_symbol_in(const struct op_elf *file, unsigned type, const char *name, GElf_Sym *symbol);
 bool op_elf_symbol(const struct op_elf *file, const char *name, GElf_Sym *symbol);
+/*
+ * A hash of the functions in .symtab, in any order; 0 if there are none. A build ID does not cover that
+ * table, so two builds that differ only in a function's name share one.
+ */
+uint64_t op_elf_symbols_hash(const struct op_elf *file);
 /* Where a vmlinux has the address that kernel offsets count from: _text, else _stext. */
 bool op_elf_kernel_base(const struct op_elf *file, uint64_t *vma);
 

@@ -3,13 +3,13 @@
 #include <ctype.h>
 #include <stdarg.h>
 
-#define FORMATTED(format)                                \
-	__extension__({                                  \
-		va_list args;                            \
-		va_start(args, format);                  \
-		char *text_ = op_format_list(format, args);  \
-		va_end(args);                            \
-		text_;                                   \
+#define FORMATTED(format)                                   \
+	__extension__({                                     \
+		va_list args;                               \
+		va_start(args, format);                     \
+		char *text_ = op_format_list(format, args); \
+		va_end(args);                               \
+		text_;                                      \
 	})
 
 static struct op_error *create(bool usage, int errnum, char *message)

@@ -17,11 +17,11 @@ struct op_error {
 
 #define OP_FAILS __attribute__((warn_unused_result, returns_nonnull))
 #define OP_ERROR OP_AUTO(op_error_clear)
-#define OP_TRY(call)                                 \
-	do {                                         \
-		struct op_error *failure_ = (call);  \
-		if (failure_)                        \
-			return failure_;             \
+#define OP_TRY(call)                                \
+	do {                                        \
+		struct op_error *failure_ = (call); \
+		if (failure_)                       \
+			return failure_;            \
 	} while (0)
 
 struct op_error *op_fail(const char *format, ...) OP_PRINTF(1) OP_FAILS;

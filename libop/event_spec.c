@@ -39,14 +39,15 @@ static struct op_error *choose_mask(const char *text, struct op_event_spec *spec
 		}
 	}
 	if (matches > 1 && *text && !name)
-		return op_error_hint(op_fail_usage("several unit masks of %s have the value %s", spec->event->name, text),
-				     "Give the mask's name; ophelp %s lists them.", spec->event->name);
+		return op_error_hint(
+			op_fail_usage("several unit masks of %s have the value %s", spec->event->name, text),
+			"Give the mask's name; ophelp %s lists them.", spec->event->name);
 	if (matches || !*text)
 		return NULL;
 	if (!name && (mask->type == OP_MASK_BITMASK || !mask->entries.count) && !(spec->unit_mask & ~allowed))
 		return NULL;
 	return op_error_hint(op_fail_usage("%s has no unit mask '%s'", spec->event->name, text),
-			     "Leave it out, or see ophelp %s.", spec->event->name);
+	                     "Leave it out, or see ophelp %s.", spec->event->name);
 }
 
 static struct op_error *parse_switch(const char *field, const char *text, bool *on)
@@ -72,11 +73,11 @@ struct op_error *op_event_spec_parse(const struct op_event_table *table, const c
 	OP_TRY(find_event(table, field[NAME], spec));
 
 	uint64_t minimum = OP_MAX(spec->event->minimum, 1);
-	if (*field[COUNT] && (!op_parse_number(field[COUNT], 0, &spec->count) || spec->count < minimum ||
-			      spec->count > INT64_MAX))
+	if (*field[COUNT] &&
+	    (!op_parse_number(field[COUNT], 0, &spec->count) || spec->count < minimum || spec->count > INT64_MAX))
 		return op_error_hint(op_fail_usage("'%s' is no count for %s, which needs a number of at least %" PRIu64,
-						   field[COUNT], spec->event->name, minimum),
-				     "COUNT is the number of events between samples; --frequency sets a rate.");
+		                                   field[COUNT], spec->event->name, minimum),
+		                     "COUNT is the number of events between samples; --frequency sets a rate.");
 	OP_TRY(choose_mask(field[MASK], spec));
 	OP_TRY(parse_switch("KERNEL", field[KERNEL], &spec->kernel));
 	OP_TRY(parse_switch("USER", field[USER], &spec->user));

@@ -33,7 +33,7 @@ static void mask_deinit(struct op_unit_mask *mask)
 
 /* Cuts "tag:value" off *rest. A tag may come once, except the one at `repeatable`. */
 static struct op_error *next_tag(char *word, const char *const *tags, unsigned repeatable, unsigned *seen,
-				 unsigned *tag, char **value)
+                                 unsigned *tag, char **value)
 {
 	*value = strchr(word, ':');
 	if (!*value)
@@ -120,8 +120,9 @@ static struct op_error *add_mask(const struct parser *parser, const char *name, 
 		into->type = mask->type;
 		into->preset |= mask->preset;
 		OP_EACH(entry, &mask->entries)
-			*OP_PUSH(&into->entries) = (struct op_mask_entry){ entry->value, op_copy(entry->name),
-									    op_copy(entry->flags), xstrdup(entry->description) };
+			*OP_PUSH(&into->entries) =
+				(struct op_mask_entry){ entry->value, op_copy(entry->name), op_copy(entry->flags),
+				                        xstrdup(entry->description) };
 		return NULL;
 	}
 	return op_fail("the unit mask '%s' is not in unit_masks", name);
@@ -130,7 +131,7 @@ static struct op_error *add_mask(const struct parser *parser, const char *name, 
 enum event_tag { EVENT, COUNTERS, UM, MINIMUM, NAME, FILTER, EXT };
 
 static struct op_error *set_event_tag(struct parser *parser, struct op_table_event *event, enum event_tag tag,
-				      const char *value)
+                                      const char *value)
 {
 	static const char *const families[] = { "raw", "hardware", "software", "cache", NULL };
 	OP_STRINGS struct op_strings masks = { 0 };
@@ -190,7 +191,7 @@ static struct op_error *read_table(const char *cpu_type, const char *file, char 
 	struct op_error *error = op_read_file(AT_FDCWD, *path, OP_MAX_TEXT_FILE, content);
 	if (error && error->errnum == ENOENT)
 		op_error_hint(error, "A CPU type is ARCH/CPU, a directory under %s; OPROFILE_EVENTS_DIR names another.",
-			      directory);
+		              directory);
 	return op_error_prefix(error, "cannot read %s", *path);
 }
 
@@ -202,7 +203,7 @@ static struct op_error *parse_file(struct parser *parser, const char *cpu_type, 
 
 	if (parser->depth > MAX_INCLUDE_DEPTH || ++parser->files > MAX_TABLE_FILES)
 		return op_fail("includes go more than %d deep or %d files wide; do they form a circle?",
-			       MAX_INCLUDE_DEPTH, MAX_TABLE_FILES);
+		               MAX_INCLUDE_DEPTH, MAX_TABLE_FILES);
 	OP_TRY(read_table(cpu_type, file, &path, &content));
 	OP_TRY(op_error_prefix(op_lines_init(&lines, &content), "%s", path));
 	for (char *line; (line = op_lines_next(&lines));) {

@@ -28,8 +28,8 @@ struct op_error *op_open_regular(int dir, const char *path, int flags, int *fd)
 		return refused();
 	if (!S_ISREG(status.st_mode))
 		return op_fail("it is %s, not a regular file", S_ISLNK(status.st_mode)   ? "a symbolic link"
-							       : S_ISDIR(status.st_mode) ? "a directory"
-											 : "a FIFO, socket or device");
+		                                               : S_ISDIR(status.st_mode) ? "a directory"
+		                                                                         : "a FIFO, socket or device");
 	snprintf(self, sizeof(self), "/proc/self/fd/%d", handle);
 	*fd = open(self, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return *fd < 0 ? refused() : NULL;
@@ -109,7 +109,8 @@ struct op_error *op_read_all(int fd, size_t limit, struct op_buffer *content)
 {
 	for (;;) {
 		OP_RESERVE(content, 4096);
-		ssize_t got = TEMP_FAILURE_RETRY(read(fd, content->items + content->count, content->room - content->count));
+		ssize_t got =
+			TEMP_FAILURE_RETRY(read(fd, content->items + content->count, content->room - content->count));
 
 		if (got <= 0)
 			return got ? refused() : NULL;
@@ -185,7 +186,7 @@ struct op_error *op_copy_range(int from, uint64_t offset, uint64_t size, int to)
 struct op_error *op_new_file_init(struct op_new_file *file, int dir, mode_t mode)
 {
 	snprintf(file->aside, sizeof(file->aside), OP_ASIDE_PREFIX "%08x%016" PRIx64, (unsigned)getpid(),
-		 op_now(CLOCK_MONOTONIC));
+	         op_now(CLOCK_MONOTONIC));
 	file->dir = dir;
 	file->fd = openat(dir, file->aside, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (file->fd >= 0)

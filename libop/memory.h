@@ -37,9 +37,8 @@
 #define OP_RESERVE(vec, more) \
 	((vec)->items = op_grow((vec)->items, &(vec)->room, (vec)->count, (more), OP_ITEM_SIZE(vec)))
 /* Appends one zeroed item and yields its address. */
-#define OP_PUSH(vec)         \
-	(OP_RESERVE(vec, 1), \
-	 (__typeof__(*(vec)->items) *)memset(&(vec)->items[(vec)->count++], 0, OP_ITEM_SIZE(vec)))
+#define OP_PUSH(vec) \
+	(OP_RESERVE(vec, 1), (__typeof__(*(vec)->items) *)memset(&(vec)->items[(vec)->count++], 0, OP_ITEM_SIZE(vec)))
 #define OP_EACH(item, vec) \
 	for (__typeof__(*(vec)->items) *item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)
 #define OP_SORT(vec, compare) op_sort((vec)->items, (vec)->count, OP_ITEM_SIZE(vec), compare)
@@ -58,8 +57,7 @@ struct op_strings {
 	size_t count, room;
 };
 
-void *op_grow(void *items, size_t *room, size_t count, size_t more, size_t item_size)
-	__attribute__((returns_nonnull));
+void *op_grow(void *items, size_t *room, size_t count, size_t more, size_t item_size) __attribute__((returns_nonnull));
 void op_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
 size_t op_rank(const void *items, size_t count, size_t item_size, size_t key_offset, uint64_t key);
 

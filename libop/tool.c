@@ -72,7 +72,7 @@ static void raise_descriptor_limit(void)
 }
 
 int op_tool_main(struct op_tool *tool, int argc, const char **argv,
-		 struct op_error *(*run)(struct op_tool *tool, void *context), void *context)
+                 struct op_error *(*run)(struct op_tool *tool, void *context), void *context)
 {
 	int help = 0, usage = 0, version = 0;
 	struct poptOption general[] = {
@@ -149,7 +149,8 @@ struct op_error *op_option_choice(const char *name, char *const *values, const c
 struct op_error *op_output_open(const char *path, FILE **out)
 {
 	*out = path ? fopen(path, "we") : stdout;
-	return *out ? NULL : op_error_hint(op_fail_errno(errno, "cannot write %s", path), "Choose another output file.");
+	return *out ? NULL
+	            : op_error_hint(op_fail_errno(errno, "cannot write %s", path), "Choose another output file.");
 }
 
 struct op_error *op_output_close(const char *path, FILE *out)

@@ -11,18 +11,18 @@
 #include <stdio.h>
 
 /* An option with a value. Every occurrence is collected in `values`, a NULL-terminated char **. */
-#define OP_OPTION(name, letter, values, argument, help)                   \
-	{                                                                 \
-		name, letter, POPT_ARG_ARGV, values, 0, help, argument    \
+#define OP_OPTION(name, letter, values, argument, help)                \
+	{                                                              \
+		name, letter, POPT_ARG_ARGV, values, 0, help, argument \
 	}
 /* An option without one; `flag` is an int. */
-#define OP_FLAG(name, letter, flag, help)                         \
-	{                                                         \
-		name, letter, POPT_ARG_NONE, flag, 0, help, NULL  \
+#define OP_FLAG(name, letter, flag, help)                        \
+	{                                                        \
+		name, letter, POPT_ARG_NONE, flag, 0, help, NULL \
 	}
-#define OP_OPTION_GROUP(table, title)                                     \
-	{                                                                 \
-		NULL, 0, POPT_ARG_INCLUDE_TABLE, table, 0, title, NULL    \
+#define OP_OPTION_GROUP(table, title)                                  \
+	{                                                              \
+		NULL, 0, POPT_ARG_INCLUDE_TABLE, table, 0, title, NULL \
 	}
 
 struct op_tool {
@@ -40,7 +40,7 @@ struct op_tool {
 
 /* Parses the command line, calls `run`, reports, and returns the exit status. */
 int op_tool_main(struct op_tool *tool, int argc, const char **argv,
-		 struct op_error *(*run)(struct op_tool *tool, void *context), void *context);
+                 struct op_error *(*run)(struct op_tool *tool, void *context), void *context);
 void op_tool_flush_notes(struct op_tool *tool);
 
 /* Of an OP_OPTION: the last value or NULL; the items of all its comma lists. */

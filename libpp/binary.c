@@ -21,7 +21,7 @@ void pp_binary_deinit(struct pp_binary *binary)
 }
 
 static bool read_names(struct pp_binary *binary, const struct odb_origin *origin, enum odb_kept_kind kind,
-		       struct odb_names *names)
+                       struct odb_names *names)
 {
 	OP_FREE char *path = odb_origin_kept_path(origin, binary->image, kind);
 	OP_FREE char *place = op_tree_name(origin->tree, path);
@@ -30,11 +30,15 @@ static bool read_names(struct pp_binary *binary, const struct odb_origin *origin
 
 	if (!error)
 		error = odb_names_read(fd, names);
-	op_note(&binary->files.trail, "%s: %s", place, !error ? "used" : error->errnum == ENOENT ? "not there" : error->message);
+	op_note(&binary->files.trail, "%s: %s", place,
+	        !error                    ? "used"
+	        : error->errnum == ENOENT ? "not there"
+	                                  : error->message);
 	if (!error)
 		return true;
 	if (error->errnum != ENOENT)
-		op_note(binary->search->input->notes, "warning: cannot use %s for %s: %s", place, binary->image->path, error->message);
+		op_note(binary->search->input->notes, "warning: cannot use %s for %s: %s", place, binary->image->path,
+		        error->message);
 	odb_names_deinit(names);
 	return false;
 }
@@ -72,7 +76,8 @@ const struct odb_names *pp_binary_symbols(struct pp_binary *binary)
 		return &binary->symbols;
 	binary->symbols_read = true;
 	OP_EACH(origin, &binary->search->input->origins)
-		if ((kind == ODB_KERNEL || kind == ODB_MODULE) && read_names(binary, origin, ODB_KEPT_SYMBOLS, &binary->symbols))
+		if ((kind == ODB_KERNEL || kind == ODB_MODULE) &&
+		    read_names(binary, origin, ODB_KEPT_SYMBOLS, &binary->symbols))
 			return &binary->symbols;
 	pp_symbols_read(pp_binary_files(binary), &binary->symbols);
 	return &binary->symbols;

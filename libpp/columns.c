@@ -5,7 +5,10 @@
 enum { MAX_COLUMNS = 4096 };
 
 static const char *const axis_names[ODB_LABELS] = {
-	[ODB_EVENT] = "event", [ODB_TGID] = "tgid", [ODB_TID] = "tid", [ODB_CPU] = "cpu",
+	[ODB_EVENT] = "event",
+	[ODB_TGID] = "tgid",
+	[ODB_TID] = "tid",
+	[ODB_CPU] = "cpu",
 };
 
 static size_t add_event(struct pp_columns *columns, const struct odb_event *event, bool any_mask)
@@ -41,7 +44,8 @@ static bool has_threads(const struct odb_window *window)
 	return false;
 }
 
-static struct op_error *choose_axis(struct pp_columns *columns, const struct odb_window *window, const struct pp_merging *merging)
+static struct op_error *choose_axis(struct pp_columns *columns, const struct odb_window *window,
+                                    const struct pp_merging *merging)
 {
 	bool splits[ODB_LABELS] = {
 		[ODB_EVENT] = columns->events.count > 1,
@@ -54,10 +58,11 @@ static struct op_error *choose_axis(struct pp_columns *columns, const struct odb
 	splits[ODB_TID] &= !splits[ODB_TGID] || has_threads(window);
 	for (enum odb_label label = 0; label < ODB_LABELS; label++) {
 		if (splits[label] && chosen)
-			return op_error_hint(op_fail("the samples differ by both %s and %s, and columns can show only one",
-						     axis_names[columns->axis], axis_names[label]),
-					     "Add --merge=%s, or select one with %s:VALUE; --merge=all merges all but events.",
-					     axis_names[label], axis_names[columns->axis]);
+			return op_error_hint(
+				op_fail("the samples differ by both %s and %s, and columns can show only one",
+			                axis_names[columns->axis], axis_names[label]),
+				"Add --merge=%s, or select one with %s:VALUE; --merge=all merges all but events.",
+				axis_names[label], axis_names[columns->axis]);
 		if (splits[label])
 			columns->axis = label;
 		chosen |= splits[label];
@@ -83,12 +88,13 @@ static struct op_error *add_label_columns(struct pp_columns *columns, const stru
 	OP_SORT(columns, compare_columns);
 	if (columns->count <= MAX_COLUMNS)
 		return NULL;
-	return op_error_hint(op_fail("the report would have %zu columns, and the limit is %d", columns->count, MAX_COLUMNS),
-			     "Add --merge=%s, or select with %s:LIST.", axis_names[columns->axis], axis_names[columns->axis]);
+	return op_error_hint(
+		op_fail("the report would have %zu columns, and the limit is %d", columns->count, MAX_COLUMNS),
+		"Add --merge=%s, or select with %s:LIST.", axis_names[columns->axis], axis_names[columns->axis]);
 }
 
-struct op_error *pp_columns_init(struct pp_columns *columns, const struct odb_window *window, const struct pp_spec *spec,
-				 const struct pp_merging *merging)
+struct op_error *pp_columns_init(struct pp_columns *columns, const struct odb_window *window,
+                                 const struct pp_spec *spec, const struct pp_merging *merging)
 {
 	OP_FREE size_t *groups = xcalloc(window->events.count, sizeof(*groups));
 
@@ -105,7 +111,8 @@ struct op_error *pp_columns_init(struct pp_columns *columns, const struct odb_wi
 	for (size_t i = 0; i < op_intern_count(&window->contexts); i++) {
 		uint64_t label = odb_window_context(window, i)->labels[columns->axis];
 
-		columns->of_context[i] = columns->axis == ODB_EVENT ? groups[label - 1] : OP_RANK(columns, label, label) - 1;
+		columns->of_context[i] =
+			columns->axis == ODB_EVENT ? groups[label - 1] : OP_RANK(columns, label, label) - 1;
 	}
 	return NULL;
 }
@@ -133,7 +140,8 @@ char *pp_column_name(const struct pp_columns *columns, size_t column)
 
 	if (columns->axis == ODB_EVENT)
 		return op_format("%s:%" PRIu64, event->first->name, pp_event_count(event));
-	return label ? op_format("%s:%" PRIu64, axis_names[columns->axis], label - 1) : op_format("%s:all", axis_names[columns->axis]);
+	return label ? op_format("%s:%" PRIu64, axis_names[columns->axis], label - 1)
+	             : op_format("%s:all", axis_names[columns->axis]);
 }
 
 struct pp_cell *pp_cells_create(const struct pp_columns *columns)
@@ -159,7 +167,7 @@ double pp_percent(struct pp_cell part, struct pp_cell whole)
 }
 
 bool pp_cells_reach(const struct pp_columns *columns, const struct pp_cell *cells, const struct pp_cell *wholes,
-		    double threshold)
+                    double threshold)
 {
 	for (size_t i = 0; i < columns->count; i++)
 		if (pp_percent(cells[i], wholes ? wholes[i] : columns->items[i].total) >= threshold)

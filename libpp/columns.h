@@ -36,8 +36,8 @@ struct pp_columns {
 };
 
 /* `window` is borrowed. */
-struct op_error *pp_columns_init(struct pp_columns *columns, const struct odb_window *window, const struct pp_spec *spec,
-				 const struct pp_merging *merging);
+struct op_error *pp_columns_init(struct pp_columns *columns, const struct odb_window *window,
+                                 const struct pp_spec *spec, const struct pp_merging *merging);
 void pp_columns_deinit(struct pp_columns *columns);
 
 /* Events between samples: the period, or its mean if it varied. */
@@ -52,6 +52,6 @@ void pp_cells_add(const struct pp_columns *columns, struct pp_cell *sums, const 
 double pp_percent(struct pp_cell part, struct pp_cell whole);
 /* Whether any column's share of `wholes`, or of the totals if that is NULL, is at least `threshold` percent. */
 bool pp_cells_reach(const struct pp_columns *columns, const struct pp_cell *cells, const struct pp_cell *wholes,
-		    double threshold);
+                    double threshold);
 
 #endif

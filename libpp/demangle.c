@@ -40,7 +40,7 @@ static void shorten(char *text, const char *word, const char *shorter)
 static void simplify(char *text)
 {
 	static const char *const defaults[] = { ", std::allocator<", ", std::char_traits<", ", std::less<",
-						", std::equal_to<",  ", std::hash<",        ", std::default_delete<" };
+		                                ", std::equal_to<",  ", std::hash<",        ", std::default_delete<" };
 
 	for (size_t i = 0; i < OP_COUNT(defaults);)
 		i = drop_default_argument(text, defaults[i]) ? 0 : i + 1;
@@ -55,8 +55,8 @@ char *pp_demangle(const char *name, enum pp_demangle style, bool with_parameters
 		return xstrdup(name);
 	const char *suffix = strchrnul(name, '@');
 	OP_FREE char *bare = xstrndup(name, suffix - name);
-	OP_FREE char *readable =
-		cplus_demangle(bare, DMGL_ANSI | (with_parameters ? DMGL_PARAMS : 0) | (name[1] == 'D' ? DMGL_DLANG : DMGL_AUTO));
+	OP_FREE char *readable = cplus_demangle(bare, DMGL_ANSI | (with_parameters ? DMGL_PARAMS : 0) |
+	                                                      (name[1] == 'D' ? DMGL_DLANG : DMGL_AUTO));
 
 	if (readable && style == PP_DEMANGLE_SMART)
 		simplify(readable);

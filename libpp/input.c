@@ -42,14 +42,14 @@ static struct op_error *open_archive(const char *path, struct odb_origin *origin
 	*origin = (struct odb_origin){ .store = PP_ARCHIVE_STORE, .is_archive = true };
 	if (stat(path, &status))
 		return op_error_hint(op_fail_errno(errno, "cannot open the archive %s", path),
-				     "Give the directory or tar file that oparchive wrote.");
+		                     "Give the directory or tar file that oparchive wrote.");
 	if (S_ISDIR(status.st_mode))
 		return op_tree_create(path, true, &origin->tree);
 	return pp_tar_tree_create(path, "/" PP_ARCHIVE_STORE "/" ODB_SAMPLES "/", &origin->tree);
 }
 
 struct op_error *pp_input_init(struct pp_input *input, const struct pp_spec *spec, const char *session_dir,
-			       struct op_strings *notes)
+                               struct op_strings *notes)
 {
 	const char *chosen = session_dir;
 
@@ -59,11 +59,12 @@ struct op_error *pp_input_init(struct pp_input *input, const struct pp_spec *spe
 	if (input->origins.count)
 		return NULL;
 	if (!chosen)
-		chosen = access(LOCAL_SESSION_DIR "/" ODB_STORE, F_OK) ? ODB_DEFAULT_SESSION_DIR : "./" LOCAL_SESSION_DIR;
+		chosen = access(LOCAL_SESSION_DIR "/" ODB_STORE, F_OK) ? ODB_DEFAULT_SESSION_DIR
+		                                                       : "./" LOCAL_SESSION_DIR;
 	if (access(chosen, F_OK) && errno == ENOENT)
 		return op_error_hint(op_fail("nothing has been recorded: there is no directory %s%s",
-					     session_dir ? "" : "./" LOCAL_SESSION_DIR " or ", chosen),
-				     "Record with opctl --start, or name the place with --session-dir.");
+		                             session_dir ? "" : "./" LOCAL_SESSION_DIR " or ", chosen),
+		                     "Record with opctl --start, or name the place with --session-dir.");
 	if (!session_dir)
 		op_note(notes, "using the session directory %s", chosen);
 
@@ -87,7 +88,8 @@ static void survey_deinit(struct survey *survey)
 		op_intern_deinit(&survey->values[label]);
 }
 
-static bool offer(void *self, const struct odb_window *window, const struct odb_image *image, const struct odb_context *context)
+static bool offer(void *self, const struct odb_window *window, const struct odb_image *image,
+                  const struct odb_context *context)
 {
 	struct survey *survey = self;
 	bool wanted = pp_spec_wants(survey->spec, window, image, context);
@@ -146,11 +148,11 @@ static struct op_error *explain_empty(struct survey *survey)
 		}
 		OP_FREE char *accounts = op_strings_join(&parts, "; ");
 		return op_error_hint(op_fail("nothing has been recorded: the session holds no samples (%s)", accounts),
-				     "Let the profiler run while the workload does.");
+		                     "Let the profiler run while the workload does.");
 	}
 	OP_EACH(event, &survey->events.events) {
 		OP_FREE char *name = event->period ? op_format("%s (count %" PRIu64 ")", event->name, event->period)
-						   : xstrdup(event->name);
+		                                   : xstrdup(event->name);
 
 		op_intern_text(&survey->values[ODB_EVENT], name);
 	}
@@ -173,8 +175,10 @@ static struct op_error *check_labels(const struct survey *survey, struct op_stri
 			continue;
 		if (!survey->has[optional_labels[i].label])
 			return op_error_hint(op_fail("cannot select by %s:, which was not recorded", name),
-					     "Record with opctl --start --separate=%s.", optional_labels[i].separation);
-		op_note(notes, "warning: samples recorded without --separate=%s match no %s:", optional_labels[i].separation, name);
+			                     "Record with opctl --start --separate=%s.", optional_labels[i].separation);
+		op_note(notes,
+		        "warning: samples recorded without --separate=%s match no %s:", optional_labels[i].separation,
+		        name);
 	}
 	return NULL;
 }
@@ -185,17 +189,19 @@ static struct op_error *list_sessions(const struct odb_origin *origin, struct op
 	struct op_error *error = odb_origin_sessions(origin, sessions);
 
 	if (!error || error->errnum != ENOENT)
-		return op_error_hint(op_error_prefix(error, "cannot read %s", place),
-				     "A profile shows every user's activity, so it is private: run as its owner, usually root.");
+		return op_error_hint(
+			op_error_prefix(error, "cannot read %s", place),
+			"A profile shows every user's activity, so it is private: run as its owner, usually root.");
 	op_error_destroy(error);
 	if (origin->is_archive)
-		return op_error_hint(op_fail("%s is no opscope archive: it has no %s", origin->tree->prefix, origin->store),
-				     "A copy of a session directory is read with --session-dir.");
+		return op_error_hint(
+			op_fail("%s is no opscope archive: it has no %s", origin->tree->prefix, origin->store),
+			"A copy of a session directory is read with --session-dir.");
 	return NULL;
 }
 
 static struct op_error *scan_origin(const struct pp_spec *spec, const struct odb_origin *origin, struct odb_scan *scan,
-				    struct op_strings *all)
+                                    struct op_strings *all)
 {
 	OP_STRINGS struct op_strings sessions = { 0 };
 
@@ -227,12 +233,12 @@ static struct op_error *check_sessions(const struct pp_input *input, const struc
 			exists |= op_text_matches(&(struct op_strings){ .items = wanted, .count = 1 }, *session);
 		if (!exists)
 			return op_error_hint(op_fail("there is no session '%s' in %s", *wanted, place), "Saved: %s.",
-					     *list ? list : "none");
+			                     *list ? list : "none");
 	}
 	if (found_any)
 		return NULL;
 	return op_error_hint(op_fail("nothing has been recorded in the selected session of %s", place),
-			     "Record with opctl --start%s%s.", *list ? ", or read " : "", list);
+	                     "Record with opctl --start%s%s.", *list ? ", or read " : "", list);
 }
 
 struct op_error *pp_input_scan(struct pp_input *input, pp_window_visitor *visit, void *self)

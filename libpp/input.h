@@ -12,14 +12,16 @@ struct pp_input {
 	const struct pp_spec *spec;
 	OP_VEC(struct odb_origin) origins; /* one session directory, or any number of archives */
 	struct op_strings *notes;
-	struct op_strings skipped; /* windows that could not be read; the tool should fail once it has reported the rest */
+	struct op_strings
+		skipped; /* windows that could not be read; the tool should fail once it has reported the rest */
 };
 
-typedef struct op_error *pp_window_visitor(void *self, const struct odb_origin *origin, const struct odb_window *window);
+typedef struct op_error *pp_window_visitor(void *self, const struct odb_origin *origin,
+                                           const struct odb_window *window);
 
 /* `session_dir` may be NULL. `spec` and `notes` are borrowed. */
 struct op_error *pp_input_init(struct pp_input *input, const struct pp_spec *spec, const char *session_dir,
-			       struct op_strings *notes);
+                               struct op_strings *notes);
 void pp_input_deinit(struct pp_input *input);
 
 /* Shows each window, with only the selected samples. It is an error if there are none. */

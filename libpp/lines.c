@@ -23,7 +23,7 @@ struct extents {
 };
 
 struct unit {
-	Dwarf_Die die;      /* has the line table; for split DWARF, the skeleton */
+	Dwarf_Die die;       /* has the line table; for split DWARF, the skeleton */
 	uint64_t dead_below; /* the lines of functions that the linker dropped lie from 0 to here */
 	bool indexed;
 	OP_VEC(Dwarf_Die) functions;
@@ -49,13 +49,15 @@ static void unpack_sections(struct pp_lines *lines, const struct op_elf *file)
 
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
 		if (!(header.sh_flags & SHF_COMPRESSED) || !gelf_getchdr(at, &packing) ||
-		    packing.ch_type != COMPRESSED_WITH_ZSTD || packing.ch_size > MAX_SECTION || elf_compress(at, 0, 0) > 0)
+		    packing.ch_type != COMPRESSED_WITH_ZSTD || packing.ch_size > MAX_SECTION ||
+		    elf_compress(at, 0, 0) > 0)
 			continue;
 		Elf_Data *data = elf_getdata(at, NULL);
 		char *content = xmalloc(packing.ch_size);
 
 		op_strings_take(&lines->unpacked, content);
-		if (ZSTD_decompress(content, packing.ch_size, (char *)data->d_buf + skip, data->d_size - skip) != packing.ch_size)
+		if (ZSTD_decompress(content, packing.ch_size, (char *)data->d_buf + skip, data->d_size - skip) !=
+		    packing.ch_size)
 			continue;
 		data->d_buf = content;
 		data->d_size = header.sh_size = packing.ch_size;
@@ -105,7 +107,7 @@ static uint64_t add_extents(struct extents *extents, Dwarf_Die *die, size_t inde
 }
 
 struct op_error *pp_lines_create(const struct op_elf *file, const struct op_elf *shared, struct op_strings *notes,
-				 struct pp_lines **lines)
+                                 struct pp_lines **lines)
 {
 	struct pp_lines *made = xcalloc(1, sizeof(*made));
 	Dwarf_Die die;
@@ -170,7 +172,8 @@ static const char *full_path(struct pp_lines *lines, struct unit *unit, const ch
 	if (index == lines->paths.count) {
 		const char *directory = *raw == '/' ? NULL : text_of(&unit->die, DW_AT_comp_dir);
 		const char *rest = directory ? op_after(raw, directory) : NULL;
-		OP_FREE char *joined = directory && !(rest && *rest == '/') ? op_format("%s/%s", directory, raw) : xstrdup(raw);
+		OP_FREE char *joined =
+			directory && !(rest && *rest == '/') ? op_format("%s/%s", directory, raw) : xstrdup(raw);
 
 		op_strings_take(&lines->paths, op_normal_path(joined));
 	}
@@ -189,8 +192,9 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth
 			add_extents(&unit->code, &die, unit->functions.count);
 		if (unit->code.count > before)
 			*OP_PUSH(&unit->functions) = die;
-		if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_lexical_block ||
-		    tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type)
+		if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+		    tag == DW_TAG_lexical_block || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+		    tag == DW_TAG_union_type)
 			index_functions(unit, &die, depth + 1);
 	}
 }
@@ -206,7 +210,7 @@ static void index_unit(struct pp_lines *lines, struct unit *unit)
 		const char *name = text_of(&unit->die, DW_AT_dwo_name);
 
 		op_note(lines->notes, "warning: inlined calls are not shown for want of the side file %s",
-			full_path(lines, unit, name ? name : text_of(&unit->die, DW_AT_GNU_dwo_name)));
+		        full_path(lines, unit, name ? name : text_of(&unit->die, DW_AT_GNU_dwo_name)));
 		return;
 	}
 	index_functions(unit, type == DW_UT_skeleton ? &split : &unit->die, 0);
@@ -235,12 +239,13 @@ static void add_call(struct pp_lines *lines, struct unit *unit, Dwarf_Die *call,
 	inner->function = name && *name ? name : "(unnamed inline function)";
 	if (dwarf_hasattr(call, DW_AT_call_file) && dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
 		file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
-	*OP_PUSH(frames) = (struct odb_frame){ address, number_of(call, DW_AT_call_line), "", full_path(lines, unit, file) };
+	*OP_PUSH(frames) =
+		(struct odb_frame){ address, number_of(call, DW_AT_call_line), "", full_path(lines, unit, file) };
 }
 
 /* Adds the calls inside `scope` that hold the address, innermost first. */
 static bool add_calls(struct pp_lines *lines, struct unit *unit, Dwarf_Die *scope, uint64_t address, unsigned depth,
-		      struct pp_frames *frames)
+                      struct pp_frames *frames)
 {
 	Dwarf_Die die;
 
@@ -273,7 +278,7 @@ void pp_lines_find(struct pp_lines *lines, uint64_t address, bool inlines, struc
 	if (row)
 		dwarf_lineno(row, &number);
 	*OP_PUSH(frames) = (struct odb_frame){ address, OP_MAX(number, 0), "",
-					       full_path(lines, unit, row ? dwarf_linesrc(row, NULL, NULL) : NULL) };
+		                               full_path(lines, unit, row ? dwarf_linesrc(row, NULL, NULL) : NULL) };
 	if (!inlines)
 		return;
 	if (!unit->indexed)

@@ -50,12 +50,22 @@ static void consider(struct quest *quest, const char *place, int fd, struct op_e
 		error = op_elf_create(fd, true, &candidate);
 	if (!error)
 		error = quest->verify(quest, candidate, &bias);
-	op_note(&quest->files->trail, "%s: %s", place, !error ? "used" : error->errnum == ENOENT ? "not there" : error->message);
+	op_note(&quest->files->trail, "%s: %s", place,
+	        !error                    ? "used"
+	        : error->errnum == ENOENT ? "not there"
+	                                  : error->message);
 	/* Reports would otherwise just show fewer names, for a cause that can be mended. */
-	if (error && !is_original && error->errnum != ENOENT)
-		op_note(quest->search->input->notes, "warning: cannot use %s for %s: %s", place, quest->image->path, error->message);
+	if (error && error->errnum == EMFILE)
+		op_note(quest->search->input->notes,
+		        "warning: too many files are open, so some images have no names; raise ulimit -Hn");
+	else if (error && !is_original && error->errnum != ENOENT)
+		op_note(quest->search->input->notes, "warning: cannot use %s for %s: %s", place, quest->image->path,
+		        error->message);
 	if (!error) {
-		*quest->result = (struct pp_file){ candidate, xstrdup(place), bias, is_original };
+		uint64_t recorded = quest->image->symbols_hash;
+
+		*quest->result = (struct pp_file){ candidate, xstrdup(place), bias, is_original,
+			                           recorded && op_elf_symbols_hash(candidate) != recorded };
 		candidate = NULL;
 	}
 	op_error_destroy(error);
@@ -125,7 +135,8 @@ static void try_servers(struct quest *quest, const struct op_identity *build_id,
 }
 
 /* Prelinking moves a file's code and keeps its build ID. A debug file's segments have no size in the file. */
-static struct op_error *match_layout(const struct odb_image *image, const struct op_elf *file, bool sized, uint64_t *bias)
+static struct op_error *match_layout(const struct odb_image *image, const struct op_elf *file, bool sized,
+                                     uint64_t *bias)
 {
 	struct op_segments segments = { 0 };
 
@@ -240,8 +251,8 @@ static void locate_binary(struct quest *quest)
 	}
 	quest->verify = trust;
 	try_kept(quest, ODB_KEPT_WHOLE);
-	/* A file that was stripped since keeps its build ID, but only what was kept has its symbols. */
-	if (!quest->result->elf || quest->result->elf->size != image->size) {
+	/* The code is the same, but only what was kept has the names that it had. */
+	if (!quest->result->elf || quest->result->has_other_symbols) {
 		quest->result = &quest->files->outline;
 		try_kept(quest, ODB_KEPT_OUTLINE);
 		if (quest->files->code.elf)
@@ -304,7 +315,8 @@ static void locate_embedded(struct quest *quest)
 
 	uint64_t ours, theirs;
 	quest->result->bias = binary->bias;
-	if (quest->result->elf && op_elf_text_address(binary->elf, &ours) && op_elf_text_address(quest->result->elf, &theirs))
+	if (quest->result->elf && op_elf_text_address(binary->elf, &ours) &&
+	    op_elf_text_address(quest->result->elf, &theirs))
 		quest->result->bias += theirs - ours;
 }
 
@@ -328,16 +340,22 @@ void pp_locate(const struct pp_search *search, const struct odb_image *image, st
 void pp_locate_code(const struct pp_search *search, const struct odb_image *image, struct pp_files *files)
 {
 	bool is_kernel = image->kind == ODB_KERNEL;
-	struct quest quest = { search, image, files, &files->code, is_kernel ? verify_kernel : verify_code, { { 0 }, NULL, 0 } };
+	struct quest quest = {
+		search, image, files, &files->code, is_kernel ? verify_kernel : verify_code, { { 0 }, NULL, 0 }
+	};
 
 	if (is_kernel || image->kind == ODB_FILE)
 		try_servers(&quest, &image->identity, !is_kernel);
 }
 
-const struct pp_file *pp_locate_dwarf(const struct pp_search *search, const struct odb_image *image, struct pp_files *files)
+const struct pp_file *pp_locate_dwarf(const struct pp_search *search, const struct odb_image *image,
+                                      struct pp_files *files)
 {
-	const struct pp_file *holder = files->code.elf && op_elf_has_dwarf(files->code.elf) ? &files->code : &files->debug;
-	struct quest quest = { .search = search, .image = image, .files = files, .result = &files->shared, .verify = verify_shared };
+	const struct pp_file *holder =
+		files->code.elf && op_elf_has_dwarf(files->code.elf) ? &files->code : &files->debug;
+	struct quest quest = {
+		.search = search, .image = image, .files = files, .result = &files->shared, .verify = verify_shared
+	};
 	OP_STRINGS struct op_strings places = { 0 };
 
 	if (!holder->elf || !op_elf_has_dwarf(holder->elf))
@@ -360,8 +378,8 @@ const struct pp_file *pp_locate_dwarf(const struct pp_search *search, const stru
 	try_servers(&quest, &quest.link.build_id, false);
 	if (files->shared.elf)
 		return holder;
-	op_note(search->input->notes, "warning: %s has no lines: its debug information needs the side file %s", image->path,
-		quest.link.name);
+	op_note(search->input->notes, "warning: %s has no lines: its debug information needs the side file %s",
+	        image->path, quest.link.name);
 	return NULL;
 }
 

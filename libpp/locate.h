@@ -22,8 +22,9 @@ void pp_search_deinit(struct pp_search *search);
 struct pp_file {
 	struct op_elf *elf; /* NULL if there is none */
 	char *place;
-	uint64_t bias;    /* its addresses, less the recorded ones */
-	bool is_original; /* and not restored from the store */
+	uint64_t bias;          /* its addresses, less the recorded ones */
+	bool is_original;       /* and not restored from the store */
+	bool has_other_symbols; /* than the sampled file had: it was stripped, or a function renamed */
 };
 
 struct pp_files {
@@ -37,7 +38,8 @@ struct pp_files {
 
 void pp_locate(const struct pp_search *search, const struct odb_image *image, struct pp_files *files);
 /* The file that holds the DWARF, with its side file found; NULL if there is none. */
-const struct pp_file *pp_locate_dwarf(const struct pp_search *search, const struct odb_image *image, struct pp_files *files);
+const struct pp_file *pp_locate_dwarf(const struct pp_search *search, const struct odb_image *image,
+                                      struct pp_files *files);
 /* Asks the debuginfod servers for the binary, if nothing else had it. */
 void pp_locate_code(const struct pp_search *search, const struct odb_image *image, struct pp_files *files);
 void pp_files_deinit(struct pp_files *files);

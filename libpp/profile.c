@@ -43,7 +43,8 @@ static bool matches(const struct op_strings *patterns, const char *raw, enum pp_
 	OP_FREE char *shown = patterns->count ? pp_demangle(raw, style, true) : NULL;
 	OP_FREE char *bare = patterns->count ? pp_demangle(raw, PP_DEMANGLE_NORMAL, false) : NULL;
 
-	return shown && (op_text_matches(patterns, raw) || op_text_matches(patterns, shown) || op_text_matches(patterns, bare));
+	return shown &&
+	       (op_text_matches(patterns, raw) || op_text_matches(patterns, shown) || op_text_matches(patterns, bare));
 }
 
 static bool is_wanted(struct builder *builder, const char *raw)
@@ -52,12 +53,14 @@ static bool is_wanted(struct builder *builder, const char *raw)
 	uint32_t index = op_intern(&builder->raw_names, (const void *)&raw, sizeof(raw));
 
 	if (index == builder->wanted.count)
-		*OP_PUSH(&builder->wanted) = (!options->include_symbols.count || matches(&options->include_symbols, raw, options->demangle)) &&
-					     !matches(&options->exclude_symbols, raw, options->demangle);
+		*OP_PUSH(&builder->wanted) = (!options->include_symbols.count ||
+		                              matches(&options->include_symbols, raw, options->demangle)) &&
+		                             !matches(&options->exclude_symbols, raw, options->demangle);
 	return builder->wanted.items[index];
 }
 
-static void name_site(struct pp_profile *profile, struct pp_binary *binary, const struct odb_context *context, struct site *site)
+static void name_site(struct pp_profile *profile, struct pp_binary *binary, const struct odb_context *context,
+                      struct site *site)
 {
 	const struct pp_profile_options *options = profile->options;
 	const struct odb_symbol *symbol = NULL;
@@ -65,7 +68,7 @@ static void name_site(struct pp_profile *profile, struct pp_binary *binary, cons
 
 	if (odb_context_has(context, ODB_SYMBOL))
 		site->symbol = (struct odb_symbol){ .start = odb_context_get(context, ODB_SYMBOL_START),
-						    .name = odb_context_text(profile->window, context, ODB_SYMBOL) };
+			                            .name = odb_context_text(profile->window, context, ODB_SYMBOL) };
 	else if (site->has_address && (symbol = pp_binary_symbol(binary, site->address)))
 		site->symbol = *symbol;
 	if (symbol && !*symbol->name)
@@ -83,7 +86,7 @@ static void name_site(struct pp_profile *profile, struct pp_binary *binary, cons
 }
 
 static struct row_key key_for(struct pp_profile *profile, struct pp_binary *binary, const struct odb_context *context,
-			      const struct site *site)
+                              const struct site *site)
 {
 	const struct pp_profile_options *options = profile->options;
 	enum pp_grain grain = options->grain;
@@ -91,9 +94,10 @@ static struct row_key key_for(struct pp_profile *profile, struct pp_binary *bina
 
 	memset(&key, 0, sizeof(key));
 	if (grain != PP_BY_IMAGE)
-		key.app = op_intern_copy(&profile->texts, options->merging.lib && grain != PP_BY_APP
-								  ? binary->image->path
-								  : odb_context_text(profile->window, context, ODB_APP));
+		key.app =
+			op_intern_copy(&profile->texts, options->merging.lib && grain != PP_BY_APP
+		                                                ? binary->image->path
+		                                                : odb_context_text(profile->window, context, ODB_APP));
 	if (grain != PP_BY_APP)
 		key.binary = binary;
 	if (grain == PP_BY_SYMBOL || grain == PP_BY_LINE) {
@@ -164,7 +168,8 @@ static void add_entry(struct builder *builder, size_t database, const struct odb
 	struct pp_cell cell = { entry->count, entry->weight };
 	uint32_t column = profile->columns.of_context[entry->context];
 
-	site.has_address = odb_image_address(image, entry->offset, &site.address) && (image->identity.kind || image->kind == ODB_ANONYMOUS);
+	site.has_address = odb_image_address(image, entry->offset, &site.address) &&
+	                   (image->identity.kind || image->kind == ODB_ANONYMOUS);
 	if (grain == PP_BY_SYMBOL || grain == PP_BY_FILE || grain == PP_BY_LINE) {
 		name_site(profile, binary, context, &site);
 		if (!is_wanted(builder, site.raw_name))
@@ -202,8 +207,8 @@ static void finish_row(const struct pp_profile *profile, struct pp_row *row)
 	}
 }
 
-struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_window *window, const struct pp_search *search,
-				 const struct pp_profile_options *options)
+struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_window *window,
+                                 const struct pp_search *search, const struct pp_profile_options *options)
 {
 	struct builder builder = { .profile = profile };
 
@@ -228,7 +233,8 @@ struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_wi
 	free(builder.wanted.items);
 	free(builder.point_indices.items);
 	if (!profile->rows.count)
-		return op_error_hint(op_fail("no sampled symbol passes the symbol filters"), "opreport -l lists the symbols.");
+		return op_error_hint(op_fail("no sampled symbol passes the symbol filters"),
+		                     "opreport -l lists the symbols.");
 	return NULL;
 }
 
@@ -284,5 +290,5 @@ void pp_profile_advise(const struct pp_profile *profile, struct op_strings *note
 	}
 	if (all.unnamed > all.samples / 100)
 		op_note(notes, "%.1f%% of the samples have no name; opreport --why says what is missing",
-			100 * (double)all.unnamed / (double)all.samples);
+		        100 * (double)all.unnamed / (double)all.samples);
 }

@@ -58,8 +58,8 @@ struct pp_profile {
 #define PP_PROFILE OP_AUTO(pp_profile_deinit)
 
 /* The arguments are borrowed. The rows come in no order. */
-struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_window *window, const struct pp_search *search,
-				 const struct pp_profile_options *options);
+struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_window *window,
+                                 const struct pp_search *search, const struct pp_profile_options *options);
 void pp_profile_deinit(struct pp_profile *profile);
 
 /* A name as rows show it. The text belongs to the profile. */

@@ -58,7 +58,8 @@ static int compare_rows(const void *first, const void *second, void *context)
 		if (result)
 			return result;
 	}
-	return a->binary ? memcmp(&a->binary->image->identity, &b->binary->image->identity, sizeof(struct op_identity)) : 0;
+	return a->binary ? memcmp(&a->binary->image->identity, &b->binary->image->identity, sizeof(struct op_identity))
+	                 : 0;
 }
 
 void pp_sort_rows(struct pp_profile *profile, const struct pp_order *order)

@@ -4,7 +4,15 @@
 
 #include "libpp/profile.h"
 
-enum pp_sort_key { PP_SORT_SAMPLE, PP_SORT_IMAGE, PP_SORT_APP, PP_SORT_SYMBOL, PP_SORT_DEBUG, PP_SORT_VMA, PP_SORT_KEYS };
+enum pp_sort_key {
+	PP_SORT_SAMPLE,
+	PP_SORT_IMAGE,
+	PP_SORT_APP,
+	PP_SORT_SYMBOL,
+	PP_SORT_DEBUG,
+	PP_SORT_VMA,
+	PP_SORT_KEYS
+};
 
 /* The keys that are not listed follow in the order above, so the result never depends on chance. */
 struct pp_order {

@@ -64,7 +64,7 @@ static struct op_error *add_argument(struct pp_spec *spec, const char *argument)
 		return add_value(spec, PP_PATH, argument);
 	struct op_error *error = op_fail_usage("'%s' is no tag of a profile specification", name);
 	return suggestion.best ? op_error_hint(error, "Did you mean %s:?", suggestion.best)
-			       : op_error_hint(error, "opreport(1) lists the tags.");
+	                       : op_error_hint(error, "opreport(1) lists the tags.");
 }
 
 struct op_error *pp_spec_init(struct pp_spec *spec, const struct op_strings *arguments)
@@ -110,7 +110,7 @@ static bool names(const struct pp_spec *spec, enum pp_tag tag, const char *path,
 }
 
 bool pp_spec_wants(const struct pp_spec *spec, const struct odb_window *window, const struct odb_image *image,
-		   const struct odb_context *context)
+                   const struct odb_context *context)
 {
 	const char *app = odb_context_text(window, context, ODB_APP);
 	bool is_own = strcmp(app, image->path) == 0, is_kernel = image->kind == ODB_KERNEL;
@@ -121,7 +121,8 @@ bool pp_spec_wants(const struct pp_spec *spec, const struct odb_window *window, 
 	    !allows(spec, PP_TID, odb_context_get(context, ODB_TID)) ||
 	    !allows(spec, PP_CPU, odb_context_get(context, ODB_CPU)) || (spec->exclude_dependent && !is_own))
 		return false;
-	if (spec->texts[PP_COMM].count && !op_text_matches(&spec->texts[PP_COMM], odb_context_text(window, context, ODB_COMM)))
+	if (spec->texts[PP_COMM].count &&
+	    !op_text_matches(&spec->texts[PP_COMM], odb_context_text(window, context, ODB_COMM)))
 		return false;
 	if (names(spec, PP_IMAGE_EXCLUDE, app, false) || names(spec, PP_IMAGE_EXCLUDE, image->path, is_kernel))
 		return false;

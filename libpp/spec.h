@@ -33,6 +33,6 @@ void pp_spec_deinit(struct pp_spec *spec);
 
 bool pp_spec_wants_event(const struct pp_spec *spec, const struct odb_event *event);
 bool pp_spec_wants(const struct pp_spec *spec, const struct odb_window *window, const struct odb_image *image,
-		   const struct odb_context *context);
+                   const struct odb_context *context);
 
 #endif

@@ -8,6 +8,7 @@ struct candidate {
 	const char *name;
 	enum op_binding binding;
 	bool sized;
+	bool doubtful; /* from a table that differs from the sampled file's, so it only fills gaps */
 };
 
 struct reading {
@@ -26,7 +27,8 @@ static void add_candidate(struct reading *reading, const struct pp_file *file, c
 {
 	const asection *section = symbol->section;
 	const char *name = symbol->name;
-	uint64_t address = bfd_asymbol_value(symbol), section_end = bfd_section_vma(section) + bfd_section_size(section);
+	uint64_t address = bfd_asymbol_value(symbol),
+		 section_end = bfd_section_vma(section) + bfd_section_size(section);
 	unsigned machine = file->elf->header.e_machine;
 
 	if (!(section->flags & SEC_CODE) || symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_OBJECT) || !name ||
@@ -43,8 +45,11 @@ static void add_candidate(struct reading *reading, const struct pp_file *file, c
 		.start = address - file->bias,
 		.end = (size && size < section_end - address ? address + size : section_end) - file->bias,
 		.name = op_arena_copy(&reading->texts, stub ? stub : name, stub ? strlen(stub) : (size_t)bare),
-		.binding = symbol->flags & BSF_WEAK ? OP_WEAK : symbol->flags & BSF_LOCAL ? OP_LOCAL : OP_GLOBAL,
+		.binding = symbol->flags & BSF_WEAK    ? OP_WEAK
+		           : symbol->flags & BSF_LOCAL ? OP_LOCAL
+		                                       : OP_GLOBAL,
 		.sized = size > 0,
+		.doubtful = file->has_other_symbols,
 	};
 }
 
@@ -59,7 +64,8 @@ static struct bfd_symbols read_table(struct reading *reading, const struct pp_fi
 	GElf_Sym entry;
 
 	if (bytes > 0 && entries)
-		table.count = dynamic ? bfd_canonicalize_dynamic_symtab(object, table.items) : bfd_canonicalize_symtab(object, table.items);
+		table.count = dynamic ? bfd_canonicalize_dynamic_symtab(object, table.items)
+		                      : bfd_canonicalize_symtab(object, table.items);
 	table.count = OP_MAX(table.count, 0);
 	for (long i = 0; i < table.count && gelf_getsym(entries, (int)i + 1, &entry); i++)
 		add_candidate(reading, file, table.items[i], entry.st_size);
@@ -81,8 +87,11 @@ static void read_file(struct reading *reading, const struct pp_file *file, bool 
 	}
 	if (!object)
 		return;
-	struct bfd_symbols all = read_table(reading, file, object, false), exported = read_table(reading, file, object, true);
-	long count = is_binary ? bfd_get_synthetic_symtab(object, all.count, all.items, exported.count, exported.items, &synthetic) : 0;
+	struct bfd_symbols all = read_table(reading, file, object, false),
+			   exported = read_table(reading, file, object, true);
+	long count = is_binary ? bfd_get_synthetic_symtab(object, all.count, all.items, exported.count, exported.items,
+	                                                  &synthetic)
+	                       : 0;
 
 	for (long i = 0; i < count; i++)
 		add_candidate(reading, file, &synthetic[i], 0);
@@ -98,6 +107,8 @@ static int compare_candidates(const void *first, const void *second)
 		return OP_COMPARE(a->start, b->start);
 	if (a->sized != b->sized)
 		return b->sized - a->sized;
+	if (a->doubtful != b->doubtful)
+		return a->doubtful - b->doubtful;
 	int order = op_compare_aliases(a->name, a->binding, b->name, b->binding);
 	return order ? order : OP_COMPARE(a->end, b->end);
 }
@@ -143,7 +154,8 @@ static void flatten(struct reading *reading)
 	uint64_t done = 0;
 
 	for (size_t i = 0; i <= reading->candidates.count; i++) {
-		struct candidate next = i < reading->candidates.count ? reading->candidates.items[i] : (struct candidate){ .start = UINT64_MAX };
+		struct candidate next = i < reading->candidates.count ? reading->candidates.items[i]
+		                                                      : (struct candidate){ .start = UINT64_MAX };
 		struct candidate *top = NULL;
 
 		if (i && next.start == reading->candidates.items[i - 1].start)
@@ -171,7 +183,9 @@ void pp_symbols_read(const struct pp_files *files, struct odb_names *names)
 {
 	struct reading reading = { .names = names };
 
-	read_file(&reading, &files->code, true);
+	/* With nothing kept to overrule it, a different table could be that of a renamed function. */
+	if (!files->code.has_other_symbols || files->outline.elf || !op_elf_symbols_hash(files->code.elf))
+		read_file(&reading, &files->code, true);
 	read_file(&reading, &files->outline, !files->code.elf);
 	read_file(&reading, &files->debug, false);
 	read_file(&reading, &files->embedded, false);

@@ -97,21 +97,22 @@ static struct op_error *reader_error(struct archive *reader)
 }
 
 static struct op_error *add_member(struct tar_tree *tar, struct archive *reader, struct archive_entry *entry,
-				   const char *landmark)
+                                   const char *landmark)
 {
 	OP_FREE char *name = member_name("", archive_entry_pathname(entry));
 	OP_FREE char *block = xmalloc(BLOCK);
 	struct member member = { .offset = lseek(tar->spool, 0, SEEK_END),
-				 .mtime.tv_sec = archive_entry_mtime(entry),
-				 .mode = archive_entry_perm(entry) };
+		                 .mtime.tv_sec = archive_entry_mtime(entry),
+		                 .mode = archive_entry_perm(entry) };
 
 	if (tar->members.count == MAX_MEMBERS || (uint64_t)archive_entry_size(entry) > MAX_UNPACKED - member.offset)
-		return op_fail("it exceeds the limit of %d files or %s", MAX_MEMBERS, op_format_size(MAX_UNPACKED).text);
+		return op_fail("it exceeds the limit of %d files or %s", MAX_MEMBERS,
+		               op_format_size(MAX_UNPACKED).text);
 	for (la_ssize_t got; (got = archive_read_data(reader, block, BLOCK)); member.size += got) {
 		if (got < 0)
 			return reader_error(reader);
 		OP_TRY(op_error_hint(op_error_prefix(op_write_all(tar->spool, block, got), "cannot unpack it"),
-				     "Point TMPDIR at a directory with more room."));
+		                     "Point TMPDIR at a directory with more room."));
 	}
 	const char *mark = strstr(name, landmark);
 	if (mark && !tar->top)
@@ -130,7 +131,7 @@ static struct op_error *read_members(struct tar_tree *tar, const char *path, con
 	tar->spool = open(choose_tmpdir(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 	if (tar->spool < 0)
 		return op_error_hint(op_fail_errno(errno, "cannot unpack it in %s", choose_tmpdir()),
-				     "Point TMPDIR at a local directory.");
+		                     "Point TMPDIR at a local directory.");
 	archive_read_support_filter_gzip(reader);
 	archive_read_support_filter_zstd(reader);
 	archive_read_support_filter_xz(reader);

@@ -23,15 +23,18 @@ static struct op_error *check_options(const struct opannotate *self, enum format
 	if (!self->source && !self->assembly)
 		return op_fail_usage("give --source (-s), --assembly (-a) or both");
 	if (self->assembly && self->output_dir)
-		return op_error_hint(op_fail_usage("--output-dir is for source alone"), "Use --output-file with --assembly.");
+		return op_error_hint(op_fail_usage("--output-dir is for source alone"),
+		                     "Use --output-file with --assembly.");
 	if (self->assembly && (self->include_file || self->exclude_file))
-		return op_error_hint(op_fail_usage("file filters are for source alone"), "Use --include-symbols with --assembly.");
+		return op_error_hint(op_fail_usage("file filters are for source alone"),
+		                     "Use --include-symbols with --assembly.");
 	if (self->output_dir && (self->output_file || format != TEXT))
 		return op_fail_usage("--output-dir goes with neither --output-file nor --format");
 	return NULL;
 }
 
-static struct op_error *write_output(const struct opannotate *self, struct pp_annotation *annotation, enum format format)
+static struct op_error *write_output(const struct opannotate *self, struct pp_annotation *annotation,
+                                     enum format format)
 {
 	const char *path = op_option_last(self->output_file);
 	FILE *out;
@@ -39,7 +42,9 @@ static struct op_error *write_output(const struct opannotate *self, struct pp_an
 	if (self->output_dir)
 		return pp_annotate_source_tree(op_option_last(self->output_dir), annotation);
 	OP_TRY(op_output_open(path, &out));
-	(format == JSON ? pp_annotate_json : self->assembly ? pp_annotate_assembly : pp_annotate_source)(out, annotation);
+	(format == JSON   ? pp_annotate_json
+	 : self->assembly ? pp_annotate_assembly
+	                  : pp_annotate_source)(out, annotation);
 	return op_output_close(path, out);
 }
 
@@ -50,7 +55,8 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	struct pp_reader *reader = &self->reader;
 	ODB_WINDOW struct odb_window merged = { 0 };
 	PP_PROFILE struct pp_profile profile = { 0 };
-	OP_AUTO(annotation_deinit) struct pp_annotation annotation = {
+	OP_AUTO(annotation_deinit)
+	struct pp_annotation annotation = {
 		.profile = &profile,
 		.sources = &reader->sources,
 		.source = self->source,
@@ -64,7 +70,8 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	OP_TRY(pp_choose_format(self->format, op_option_last(self->output_file), formats, &format));
 	OP_TRY(check_options(self, format));
 	if (self->context)
-		OP_TRY(op_error_prefix(op_parse_range(op_option_last(self->context), 0, INT32_MAX, &annotation.context), "--context"));
+		OP_TRY(op_error_prefix(op_parse_range(op_option_last(self->context), 0, INT32_MAX, &annotation.context),
+		                       "--context"));
 	op_option_list(self->include_file, &annotation.include_files);
 	op_option_list(self->exclude_file, &annotation.exclude_files);
 	OP_TRY(pp_reader_open(reader, tool));
@@ -80,8 +87,8 @@ static struct op_error *run(struct op_tool *tool, void *context)
 		pp_heat_init(&annotation.heat, &profile, &reader->sources, self->inlines);
 	if (self->source && !self->assembly && !annotation.heat.files.count && profile.rows.count)
 		return op_error_hint(op_fail("none of the selected samples has a source line; most are in %s",
-					     profile.rows.items[0].binary->image->path),
-				     "Build with -g or install the debug files, or use --assembly.");
+		                             profile.rows.items[0].binary->image->path),
+		                     "Build with -g or install the debug files, or use --assembly.");
 	OP_TRY(write_output(self, &annotation, format));
 	pp_profile_advise(&profile, &tool->notes);
 	return pp_input_damage(&reader->input);
@@ -92,14 +99,17 @@ int main(int argc, const char **argv)
 	struct opannotate self = { 0 };
 	struct poptOption output[] = {
 		OP_FLAG("source", 's', &self.source, "annotate source lines"),
-		OP_FLAG("assembly", 'a', &self.assembly, "annotate instructions; with --source, show the lines between them"),
+		OP_FLAG("assembly", 'a', &self.assembly,
+		        "annotate instructions; with --source, show the lines between them"),
 		OP_FLAG("inline", 0, &self.inlines, "show inlined calls"),
 		OP_OPTION("context", 0, &self.context, "N", "show only N lines around the sampled ones"),
 		OP_OPTION("include-file", 0, &self.include_file, "LIST", "only these source files (names or globs)"),
 		OP_OPTION("exclude-file", 0, &self.exclude_file, "LIST", "all but these source files"),
-		OP_OPTION("format", 0, &self.format, "FORMAT", "text or json (default: the output file's extension, else text)"),
+		OP_OPTION("format", 0, &self.format, "FORMAT",
+		          "text or json (default: the output file's extension, else text)"),
 		OP_OPTION("output-file", 0, &self.output_file, "FILE", "write to FILE"),
-		OP_OPTION("output-dir", 'o', &self.output_dir, "DIR", "write an annotated copy of each source file under DIR"),
+		OP_OPTION("output-dir", 'o', &self.output_dir, "DIR",
+		          "write an annotated copy of each source file under DIR"),
 		POPT_TABLEEND,
 	};
 	struct poptOption options[] = {

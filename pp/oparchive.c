@@ -25,14 +25,16 @@ static void show_progress(const struct pp_archive *archive, const char *path, co
 	if (!isatty(STDERR_FILENO))
 		return;
 	fputs(CLEAR_LINE, stderr);
-	op_print(stderr, "oparchive: image %zu of %zu: %.45s", OP_MIN(archive->images_done + 1, images), images, lbasename(path));
+	op_print(stderr, "oparchive: image %zu of %zu: %.45s", OP_MIN(archive->images_done + 1, images), images,
+	         lbasename(path));
 }
 
 static struct op_error *check_place(const struct pp_input *input, const char *output)
 {
 	OP_FREE char *parent = op_parent_path(output);
 	OP_FREE char *real_parent = op_absolute_path(parent);
-	OP_FREE char *target = access(output, F_OK) ? op_format("%s/%s", real_parent, lbasename(output)) : op_absolute_path(output);
+	OP_FREE char *target =
+		access(output, F_OK) ? op_format("%s/%s", real_parent, lbasename(output)) : op_absolute_path(output);
 
 	OP_EACH(origin, &input->origins) {
 		OP_FREE char *named = op_tree_name(origin->tree, origin->is_archive ? "" : origin->store);
@@ -40,8 +42,9 @@ static struct op_error *check_place(const struct pp_input *input, const char *ou
 		const char *rest = op_after(target, source);
 
 		if (rest && (!*rest || *rest == '/'))
-			return op_error_hint(op_fail("cannot write the archive %s onto its own source, %s", output, source),
-					     "Choose a place outside it.");
+			return op_error_hint(
+				op_fail("cannot write the archive %s onto its own source, %s", output, source),
+				"Choose a place outside it.");
 	}
 	return NULL;
 }
@@ -50,7 +53,8 @@ static struct op_error *run(struct op_tool *tool, void *context)
 {
 	struct oparchive *self = context;
 	const char *output = self->list_files ? NULL : op_option_last(self->output);
-	OP_AUTO(pp_archive_deinit) struct pp_archive archive = {
+	OP_AUTO(pp_archive_deinit)
+	struct pp_archive archive = {
 		.input = &self->reader.input,
 		.search = &self->reader.search,
 		.sources = self->with_sources ? &self->reader.sources : NULL,
@@ -70,7 +74,8 @@ static struct op_error *run(struct op_tool *tool, void *context)
 		fputs(CLEAR_LINE, stderr);
 	OP_TRY(error);
 	if (output) {
-		op_print_line(stdout, "Wrote %s, readable only by you, with these files (sizes before compression):", output);
+		op_print_line(stdout,
+		              "Wrote %s, readable only by you, with these files (sizes before compression):", output);
 		pp_archive_summary(&archive, stdout);
 		op_print_line(stdout, "Read it anywhere with: opreport -l archive:%s", output);
 	}
@@ -81,7 +86,8 @@ int main(int argc, const char **argv)
 {
 	struct oparchive self = { 0 };
 	struct poptOption content[] = {
-		OP_OPTION("output-directory", 'o', &self.output, "PATH", "a new directory, or a .tar.zst, .tar.gz, .tar.xz or .tar file"),
+		OP_OPTION("output-directory", 'o', &self.output, "PATH",
+		          "a new directory, or a .tar.zst, .tar.gz, .tar.xz or .tar file"),
 		OP_FLAG("with-sources", 0, &self.with_sources, "add the source files that have samples"),
 		OP_FLAG("names-only", 0, &self.names_only, "hold the resolved names and lines, and no binaries"),
 		OP_FLAG("list-files", 'l', &self.list_files, "only list what would go in"),
@@ -96,7 +102,8 @@ int main(int argc, const char **argv)
 	struct op_tool tool = {
 		.name = "oparchive",
 		.synopsis = "-o PATH [OPTION...] [PROFILE SPECIFICATION]",
-		.epilogue = PP_SPEC_HELP "Example:\n  oparchive -o bug.tar.zst --with-sources ./my-program\n  opreport -l archive:bug.tar.zst\n",
+		.epilogue = PP_SPEC_HELP
+		"Example:\n  oparchive -o bug.tar.zst --with-sources ./my-program\n  opreport -l archive:bug.tar.zst\n",
 		.options = options,
 	};
 

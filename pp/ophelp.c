@@ -25,7 +25,8 @@ static bool has_masks(const struct op_table_event *event)
 
 static void print_event(const struct op_table_event *event, size_t counters)
 {
-	op_print(stdout, "%s: (counter: %s", event->name, !event->counters.count || event->counters.count == counters ? "all" : "");
+	op_print(stdout, "%s: (counter: %s", event->name,
+	         !event->counters.count || event->counters.count == counters ? "all" : "");
 	for (size_t i = 0; event->counters.count != counters && i < event->counters.count; i++)
 		printf("%s%" PRIu64, i ? ", " : "", event->counters.items[i]);
 	fputs(")\n\t", stdout);
@@ -51,7 +52,8 @@ static void add_text(json_object *object, const char *key, const char *text)
 static json_object *describe_event(const struct op_table_event *event)
 {
 	static const char *const families[] = { "raw", "hardware", "software", "cache" };
-	json_object *object = json_object_new_object(), *counters = json_object_new_array(), *masks = json_object_new_array();
+	json_object *object = json_object_new_object(), *counters = json_object_new_array(),
+		    *masks = json_object_new_array();
 
 	add_text(object, "name", event->name);
 	json_object_object_add(object, "code", json_object_new_uint64(event->code));
@@ -116,7 +118,7 @@ static struct op_error *run(struct op_tool *tool, void *context)
 		any |= is_listed(&tool->arguments, event);
 	if (!any)
 		return op_error_hint(op_fail("no event of %s matches '%s'", cpu_type, tool->arguments.items[0]),
-				     "Without a pattern, ophelp lists them all.");
+		                     "Without a pattern, ophelp lists them all.");
 	(as_json ? print_json : print_text)(cpu_type, &table, &tool->arguments);
 	return NULL;
 }
@@ -125,14 +127,16 @@ int main(int argc, const char **argv)
 {
 	struct ophelp self = { 0 };
 	struct poptOption options[] = {
-		OP_OPTION("cpu-type", 'c', &self.cpu_type, "ARCH/CPU", "the table to list (default: " OP_PORTABLE_TABLE ")"),
+		OP_OPTION("cpu-type", 'c', &self.cpu_type, "ARCH/CPU",
+		          "the table to list (default: " OP_PORTABLE_TABLE ")"),
 		OP_OPTION("format", 0, &self.format, "FORMAT", "text (default) or json"),
 		POPT_TABLEEND,
 	};
 	struct op_tool tool = {
 		.name = "ophelp",
 		.synopsis = "[OPTION...] [PATTERN...]",
-		.epilogue = "A pattern is a part of a name, or a glob. OPROFILE_EVENTS_DIR names another directory of tables.\n\n"
+		.epilogue = "A pattern is a part of a name, or a glob. OPROFILE_EVENTS_DIR names another directory of "
+		            "tables.\n\n"
 			    "Example:\n  ophelp cache\n",
 		.options = options,
 	};

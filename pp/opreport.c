@@ -62,9 +62,10 @@ static struct op_error *choose_rows(struct opreport *self, const struct pp_order
 	for (size_t i = 0; i < OP_COUNT(rules); i++)
 		if (rules[i].refused)
 			return op_error_hint(op_fail_usage("%s needs rows of symbols", rules[i].what),
-					     self->by ? "Use --by=symbol." : "Add --symbols (-l).");
+			                     self->by ? "Use --by=symbol." : "Add --symbols (-l).");
 	if (self->global_percent && grain != PP_SUMMARY && !self->details)
-		return op_fail_usage("--global-percent is for the summary and --details; a symbol's percentage is global already");
+		return op_fail_usage(
+			"--global-percent is for the summary and --details; a symbol's percentage is global already");
 	options->grain = grain;
 	options->points = self->details;
 	options->lines = self->debug_info || sorts_by(order, PP_SORT_DEBUG);
@@ -72,7 +73,8 @@ static struct op_error *choose_rows(struct opreport *self, const struct pp_order
 	return NULL;
 }
 
-static struct op_error *report(struct opreport *self, struct op_tool *tool, const struct pp_order *order, enum format format)
+static struct op_error *report(struct opreport *self, struct op_tool *tool, const struct pp_order *order,
+                               enum format format)
 {
 	struct pp_reader *reader = &self->reader;
 	const char *path = op_option_last(self->output);
@@ -104,7 +106,7 @@ static struct op_error *report(struct opreport *self, struct op_tool *tool, cons
 	 : format == JSON ? pp_format_json
 	 : format == CSV  ? pp_format_csv
 	 : is_summary     ? pp_format_summary
-			  : pp_format_table)(out, &profile, &layout);
+	                  : pp_format_table)(out, &profile, &layout);
 	if (format == CSV || (format == TEXT && self->no_header))
 		pp_header_notes(&profile, &tool->notes);
 	if (!self->why)
@@ -139,7 +141,8 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	if ((self->why && (format != TEXT || self->databases)) || (self->databases && format == CSV))
 		return op_fail_usage("--why is a text report of its own, and --databases is one in text or JSON");
 	OP_TRY(pp_reader_open(&self->reader, tool));
-	if (self->reader.exclude_dependent && self->reader.profile_options.merging.lib && !self->reader.profile_options.merging.cpu)
+	if (self->reader.exclude_dependent && self->reader.profile_options.merging.lib &&
+	    !self->reader.profile_options.merging.cpu)
 		return op_fail_usage("--exclude-dependent leaves no libraries for --merge=lib");
 	OP_TRY(self->databases ? list_databases(self, format) : report(self, tool, &order, format));
 	return pp_input_damage(&self->reader.input);
@@ -164,9 +167,11 @@ int main(int argc, const char **argv)
 		OP_FLAG("global-percent", '%', &self.global_percent, "indented rows show their share of the whole"),
 		OP_FLAG("long-filenames", 'f', &self.long_filenames, "show whole paths"),
 		OP_FLAG("no-header", 'n', &self.no_header, "print only the rows"),
-		OP_OPTION("sort", 's', &self.sort, "LIST", "by sample (default), image, app-name, symbol, debug or vma"),
+		OP_OPTION("sort", 's', &self.sort, "LIST",
+		          "by sample (default), image, app-name, symbol, debug or vma"),
 		OP_FLAG("reverse-sort", 'r', &self.reverse_sort, "reverse the order"),
-		OP_OPTION("format", 0, &self.format, "FORMAT", "text, json or csv (default: the output file's extension, else text)"),
+		OP_OPTION("format", 0, &self.format, "FORMAT",
+		          "text, json or csv (default: the output file's extension, else text)"),
 		OP_OPTION("output-file", 'o', &self.output, "FILE", "write to FILE"),
 		POPT_TABLEEND,
 	};

@@ -8,23 +8,29 @@
 void pp_reader_init(struct pp_reader *reader)
 {
 	const struct poptOption where[OP_COUNT(reader->where_options)] = {
-		OP_OPTION("session-dir", 0, &reader->session_dir, "DIR", "read DIR (default: ./oprofile_data, else /var/lib/oprofile)"),
+		OP_OPTION("session-dir", 0, &reader->session_dir, "DIR",
+		          "read DIR (default: ./oprofile_data, else /var/lib/oprofile)"),
 		OP_OPTION("root", 'R', &reader->root, "DIR", "find the profiled machine's files under DIR"),
-		OP_OPTION("image-path", 'p', &reader->image_path, "LIST", "also look for binaries in these directories"),
+		OP_OPTION("image-path", 'p', &reader->image_path, "LIST",
+		          "also look for binaries in these directories"),
 		OP_OPTION("debug-dir", 0, &reader->debug_dir, "DIR", "one more root for debug files; repeatable"),
-		OP_FLAG("exclude-dependent", 'x', &reader->exclude_dependent, "leave out an application's libraries and kernel time"),
+		OP_FLAG("exclude-dependent", 'x', &reader->exclude_dependent,
+		        "leave out an application's libraries and kernel time"),
 	};
 	const struct poptOption symbols[OP_COUNT(reader->symbol_options)] = {
 		OP_OPTION("merge", 'm', &reader->merge, "LIST", "add up: cpu, lib, tid, tgid, unitmask or all"),
-		OP_OPTION("include-symbols", 'i', &reader->include_symbols, "LIST", "only these symbols (names or globs)"),
+		OP_OPTION("include-symbols", 'i', &reader->include_symbols, "LIST",
+		          "only these symbols (names or globs)"),
 		OP_OPTION("exclude-symbols", 'e', &reader->exclude_symbols, "LIST", "all but these symbols"),
 		OP_OPTION("threshold", 't', &reader->threshold, "PERCENT", "leave out what has a smaller share"),
 		OP_OPTION("demangle", 'D', &reader->demangle, "STYLE", "none, normal (default) or smart"),
 	};
 	const struct poptOption sources[OP_COUNT(reader->source_options)] = {
-		OP_OPTION("source-map", 0, &reader->source_map, "FROM=TO", "sources built under FROM are now under TO; repeatable"),
+		OP_OPTION("source-map", 0, &reader->source_map, "FROM=TO",
+		          "sources built under FROM are now under TO; repeatable"),
 		OP_OPTION("search-dirs", 'd', &reader->search_dirs, "LIST", "look for sources in these directories"),
-		OP_OPTION("base-dirs", 'b', &reader->base_dirs, "LIST", "strip these from source paths before searching"),
+		OP_OPTION("base-dirs", 'b', &reader->base_dirs, "LIST",
+		          "strip these from source paths before searching"),
 	};
 
 	memcpy(reader->where_options, where, sizeof(where));
@@ -35,7 +41,8 @@ void pp_reader_init(struct pp_reader *reader)
 static struct op_error *parse_merging(char *const *values, struct pp_merging *merging)
 {
 	static const char *const choices[] = { "cpu", "tid", "tgid", "unitmask", "lib", "library", "all", NULL };
-	bool *flags[] = { &merging->cpu, &merging->tid, &merging->tgid, &merging->unit_mask, &merging->lib, &merging->lib };
+	bool *flags[] = { &merging->cpu,       &merging->tid, &merging->tgid,
+		          &merging->unit_mask, &merging->lib, &merging->lib };
 	OP_STRINGS struct op_strings items = { 0 };
 	unsigned choice = 0;
 
@@ -64,12 +71,14 @@ static struct op_error *parse_symbol_options(struct pp_reader *reader)
 	if (!threshold)
 		return NULL;
 	reader->threshold_percent = strtod(threshold, &end);
-	if (end == threshold || end[*end == '%'] || !(reader->threshold_percent >= 0 && reader->threshold_percent <= 100))
+	if (end == threshold || end[*end == '%'] ||
+	    !(reader->threshold_percent >= 0 && reader->threshold_percent <= 100))
 		return op_fail_usage("--threshold: '%s' is not a percentage from 0 to 100, such as 0.5", threshold);
 	return NULL;
 }
 
-static void add_directories(const char *option, char *const *values, struct op_strings *directories, struct op_strings *notes)
+static void add_directories(const char *option, char *const *values, struct op_strings *directories,
+                            struct op_strings *notes)
 {
 	OP_STRINGS struct op_strings items = { 0 };
 

@@ -26,8 +26,8 @@ struct pp_reader {
 	double threshold_percent;
 };
 
-#define PP_SPEC_HELP                                                                                    \
-	"A profile specification selects samples: a program's or library's name, or archive:PATH,\n"    \
+#define PP_SPEC_HELP                                                                                 \
+	"A profile specification selects samples: a program's or library's name, or archive:PATH,\n" \
 	"session:NAME, image:, lib-image:, image-exclude:, event:, comm:, tgid:, tid: or cpu: with a list.\n\n"
 
 void pp_reader_init(struct pp_reader *reader);

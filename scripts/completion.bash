@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Completion for all of opscope's commands. Options come from each command's --help.
+
+_opscope_values() {
+	case $1 in
+	opctl--event | opscoped--event) ophelp 2>/dev/null | sed -n 's/: (counter:.*//p' ;;
+	*--separate) echo none thread cpu all ;;
+	*--keep-images) echo none names auto full ;;
+	*--unset) echo event frequency separate cpu image idle vmlinux window keep-images buffer-size ;;
+	*--by) echo app image symbol file line ;;
+	*--sort) echo sample image app-name symbol debug vma ;;
+	*--merge) echo cpu lib tid tgid unitmask all ;;
+	*--demangle) echo none normal smart ;;
+	opreport--format) echo text json csv ;;
+	*--format) echo text json ;;
+	esac
+}
+
+_opscope() {
+	# shellcheck disable=SC2034 # _init_completion sets all of them
+	local cur prev words cword split name=${1##*/} choices
+	_init_completion -s -n : || return
+
+	choices=$(_opscope_values "$name$prev")
+	if [[ -n $choices ]]; then
+		mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
+	elif [[ $split == true ]]; then
+		_filedir
+	elif [[ $cur == -* ]]; then
+		choices=$("$1" --help | sed -nE 's/^  (-., |    )(--[a-z-]+=?).*/\2/p')
+		mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
+	elif [[ $cur == archive:* ]]; then
+		cur=${cur#archive:}
+		_filedir
+	else
+		if [[ $name == @(opreport|opannotate|oparchive) ]]; then
+			choices="archive: session: session-exclude: image: image-exclude: lib-image: event: count: unit-mask:
+				comm: tgid: tid: cpu:"
+			mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
+		fi
+		_filedir
+	fi
+	if [[ ${COMPREPLY[0]-} == *[=:] ]]; then
+		compopt -o nospace 2>/dev/null
+	fi
+	return 0
+}
+
+complete -F _opscope opctl opscoped opreport opannotate oparchive ophelp

@@ -68,7 +68,8 @@ static void add_sample(struct state *state)
 	struct odb_event *event = &state->window.events.items[state->event];
 	uint64_t offset = next_number(state), count = next_number(state);
 
-	odb_counts_add(&state->window.databases.items[state->image].counts, offset, state->context, count, count * event->period);
+	odb_counts_add(&state->window.databases.items[state->image].counts, offset, state->context, count,
+	               count * event->period);
 	event->stored += count;
 }
 
@@ -104,7 +105,8 @@ static struct op_error *write_session(struct state *state, const char *directory
 int main(int argc, char **argv)
 {
 	struct state state = { 0 };
-	OP_ERROR struct op_error *error = argc == 2 ? write_session(&state, argv[1]) : op_fail("give the session directory");
+	OP_ERROR struct op_error *error =
+		argc == 2 ? write_session(&state, argv[1]) : op_fail("give the session directory");
 
 	odb_window_deinit(&state.window);
 	if (error)

@@ -1,5 +1,6 @@
 #include "daemon/privilege/broker.h"
 
+#include "daemon/privilege/bpf_sizes.h"
 #include "libop/file.h"
 
 #include <elf.h>
@@ -19,7 +20,8 @@ static void send_answer(int socket, struct opd_answer answer, int fd)
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(int))];
-	} control = { .header = { .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS } };
+	} control = { .header = {
+			      .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS } };
 	struct iovec content = { &answer, sizeof(answer) };
 	struct msghdr message = { .msg_iov = &content, .msg_iovlen = 1 };
 
@@ -38,7 +40,9 @@ static void copy_text(const char *path, enum opd_host_text what, int from, int t
 	char chunk[1 << 16];
 	ssize_t size;
 
-	if (what == OPD_EXECUTABLE) {
+	if (what == OPD_BPF_SIZES) {
+		opd_write_bpf_sizes(to);
+	} else if (what == OPD_EXECUTABLE) {
 		size = readlink(path, chunk, sizeof(chunk));
 		op_failed(op_write_all(to, chunk, OP_MAX(size, 0)));
 	} else if (what == OPD_PROCESSES || what == OPD_THREADS) {
@@ -57,11 +61,17 @@ static void copy_text(const char *path, enum opd_host_text what, int from, int t
 static void answer_text(int socket, const struct opd_question *question)
 {
 	static const char *const names[] = {
-		[OPD_PROCESSES] = "/proc",       [OPD_THREADS] = "task",
-		[OPD_MAPS] = "maps",             [OPD_COMM] = "comm",
-		[OPD_STATUS] = "status", [OPD_STAT] = "stat",         [OPD_EXECUTABLE] = "exe",
-		[OPD_KALLSYMS] = "/proc/kallsyms", [OPD_MODULES] = "/proc/modules",
+		[OPD_PROCESSES] = "/proc",
+		[OPD_THREADS] = "task",
+		[OPD_MAPS] = "maps",
+		[OPD_COMM] = "comm",
+		[OPD_STATUS] = "status",
+		[OPD_STAT] = "stat",
+		[OPD_EXECUTABLE] = "exe",
+		[OPD_KALLSYMS] = "/proc/kallsyms",
+		[OPD_MODULES] = "/proc/modules",
 		[OPD_KERNEL_NOTES] = "/sys/kernel/notes",
+		[OPD_BPF_SIZES] = "/proc" /* unused */,
 	};
 	const char *name = names[question->text % OP_COUNT(names)];
 	OP_FREE char *path = *name == '/' ? xstrdup(name) : op_format("/proc/%" PRIu32 "/%s", question->tid, name);
@@ -90,16 +100,16 @@ static int open_if_mapped(const char *path, const struct opd_question *question)
 	/* These two show stat another device than mappings, and overlayfs may mark the inode's high bits. */
 	uint32_t type = mount.f_type;
 	bool same = type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC
-			    ? (uint32_t)status.st_ino == (uint32_t)question->inode
-			    : status.st_ino == question->inode && status.st_dev == question->device;
+	                    ? (uint32_t)status.st_ino == (uint32_t)question->inode
+	                    : status.st_ino == question->inode && status.st_dev == question->device;
 
 	return same || !question->inode ? op_take_fd(&fd) : -1;
 }
 
 static int open_mapped_file(const struct opd_question *question, struct opd_answer *answer)
 {
-	OP_FREE char *mapping = op_format("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, question->tid, question->start,
-					  question->start + question->size);
+	OP_FREE char *mapping = op_format("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, question->tid,
+	                                  question->start, question->start + question->size);
 	OP_FREE char *program = op_format("/proc/%" PRIu32 "/exe", question->tid);
 	OP_FREE char *inside = op_format("/proc/%" PRIu32 "/root%s", question->tid, question->path);
 	int fd = open_if_mapped(question->path, question);
@@ -123,7 +133,8 @@ static int open_perf_map(const struct opd_question *question)
 {
 	OP_FREE char *root = op_format("/proc/%" PRIu32 "/root", question->tid);
 	bool gone = access(root, F_OK) != 0;
-	OP_FREE char *path = op_format("%s/tmp/perf-%" PRIu32 ".map", gone && question->or_ours ? "" : root, question->own_pid);
+	OP_FREE char *path =
+		op_format("%s/tmp/perf-%" PRIu32 ".map", gone && question->or_ours ? "" : root, question->own_pid);
 	int fd = -1;
 
 	op_failed(op_open_regular(AT_FDCWD, path, O_NOFOLLOW, &fd));
@@ -156,7 +167,8 @@ static bool is_copy(const struct opd_question *question, int fd)
 	const struct op_segment *part = &question->part;
 	char memory[OPD_MAX_COMPARED], file[OPD_MAX_COMPARED];
 
-	return part->size >= MIN_COMPARED && part->size <= OPD_MAX_COMPARED && read_memory(question->tid, part->vma, memory, part->size) &&
+	return part->size >= MIN_COMPARED && part->size <= OPD_MAX_COMPARED &&
+	       read_memory(question->tid, part->vma, memory, part->size) &&
 	       !op_failed(op_read_at(fd, part->offset, file, part->size)) && memcmp(memory, file, part->size) == 0;
 }
 
@@ -173,8 +185,8 @@ bool opd_broker_answer(int socket)
 		return true;
 	}
 	OP_CLOSE int fd = question.type == OPD_ASK_VDSO       ? copy_vdso(&question)
-			  : question.type == OPD_ASK_PERF_MAP ? open_perf_map(&question)
-							      : open_mapped_file(&question, &answer);
+	                  : question.type == OPD_ASK_PERF_MAP ? open_perf_map(&question)
+	                                                      : open_mapped_file(&question, &answer);
 	if (question.type == OPD_ASK_COPY && !is_copy(&question, fd))
 		op_cleanup_close(&fd);
 	send_answer(socket, answer, fd);

@@ -17,7 +17,9 @@ static int ask(struct opd_host *host, const struct opd_question *question, struc
 		char bytes[CMSG_SPACE(sizeof(int))];
 	} control;
 	struct iovec content = { answer, sizeof(*answer) };
-	struct msghdr message = { .msg_iov = &content, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control) };
+	struct msghdr message = {
+		.msg_iov = &content, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)
+	};
 	size_t size = offsetof(struct opd_question, path) + strlen(question->path);
 
 	*answer = (struct opd_answer){ .errnum = EPIPE };
@@ -32,7 +34,7 @@ static int ask(struct opd_host *host, const struct opd_question *question, struc
 }
 
 static int ask_about(struct opd_host *host, enum opd_question_type type, uint32_t tid, const struct opd_map *map,
-		     const struct op_segment *part, struct opd_answer *answer)
+                     const struct op_segment *part, struct opd_answer *answer)
 {
 	struct opd_question question = { type, 0, tid, map->start, map->size, map->device, map->inode };
 
@@ -54,7 +56,7 @@ static FILE *read_text(struct opd_host *host, enum opd_host_text what, uint32_t 
 }
 
 static struct op_error *open_mapped(struct opd_host *host, uint32_t tid, const struct opd_map *map,
-				    struct opd_opened *opened)
+                                    struct opd_opened *opened)
 {
 	struct opd_answer answer;
 	int fd = ask_about(host, OPD_ASK_MAPPED_FILE, tid, map, NULL, &answer);
@@ -73,9 +75,11 @@ static struct op_error *open_vdso(struct opd_host *host, uint32_t tid, const str
 	struct opd_answer answer;
 
 	/* Our own copy outlasts any process, and no debugger has written to it. */
-	*fd = ours && same_width ? ask_about(host, OPD_ASK_VDSO, getpid(),
-					     &(struct opd_map){ .start = (uintptr_t)ours, .size = map->size, .path = "" }, NULL, &answer)
-				 : -1;
+	*fd = ours && same_width
+	              ? ask_about(host, OPD_ASK_VDSO, getpid(),
+	                          &(struct opd_map){ .start = (uintptr_t)ours, .size = map->size, .path = "" }, NULL,
+	                          &answer)
+	              : -1;
 	if (*fd < 0)
 		*fd = ask_about(host, OPD_ASK_VDSO, tid, map, NULL, &answer);
 	return *fd < 0 ? op_fail("it could not be copied from the process") : NULL;
@@ -85,7 +89,10 @@ static int open_perf_map(struct opd_host *host, uint32_t tid, uint32_t own_pid, 
 {
 	struct opd_answer answer;
 
-	return ask(host, &(struct opd_question){ .type = OPD_ASK_PERF_MAP, .tid = tid, .own_pid = own_pid, .or_ours = or_ours }, &answer);
+	return ask(
+		host,
+		&(struct opd_question){ .type = OPD_ASK_PERF_MAP, .tid = tid, .own_pid = own_pid, .or_ours = or_ours },
+		&answer);
 }
 
 static bool has_copy(struct opd_host *host, uint32_t tid, const struct opd_map *map, const struct op_segment *part)

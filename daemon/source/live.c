@@ -34,7 +34,7 @@ struct opd_live {
 };
 
 static struct op_error *open_channel(struct channels *channels, struct perf_event_attr attr, const char *name,
-				     struct opd_perf_layout layout, size_t ring_size)
+                                     struct opd_perf_layout layout, size_t ring_size)
 {
 	int fd = opd_perf_open(&attr, -1, (int)layout.cpu);
 
@@ -48,21 +48,22 @@ static struct op_error *open_channel(struct channels *channels, struct perf_even
 }
 
 static struct op_error *open_event(struct opd_live *live, const struct opd_config *config,
-				   const struct op_event_spec *spec, const struct op_numbers *cpus, size_t ring_size,
-				   struct odb_window *manifest)
+                                   const struct op_event_spec *spec, const struct op_numbers *cpus, size_t ring_size,
+                                   struct odb_window *manifest)
 {
 	struct perf_event_attr attr = opd_sampling_attr(spec, config->frequency, &live->features);
 	long limit = op_kernel_setting("perf_event_max_sample_rate", LONG_MAX);
 	struct odb_event event;
 
 	if (!spec->count && config->frequency > (uint64_t)limit)
-		return op_error_hint(op_fail("cannot sample at %" PRIu64 " Hz: kernel.perf_event_max_sample_rate is %ld",
-					     config->frequency, limit),
-				     "Lower --frequency, or raise that setting.");
+		return op_error_hint(op_fail("cannot sample at %" PRIu64
+		                             " Hz: kernel.perf_event_max_sample_rate is %ld",
+		                             config->frequency, limit),
+		                     "Lower --frequency, or raise that setting.");
 	opd_describe_event(spec, config->frequency, &event);
 	struct opd_perf_layout layout = { .big_endian = OP_HOST_IS_BIG_ENDIAN,
-					  .period = event.period,
-					  .event = odb_window_add_event(manifest, &event) };
+		                          .period = event.period,
+		                          .event = odb_window_add_event(manifest, &event) };
 	OP_EACH(cpu, cpus) {
 		layout.cpu = *cpu;
 		if (!config->cpus.count || op_numbers_contain(&config->cpus, *cpu))
@@ -72,7 +73,7 @@ static struct op_error *open_event(struct opd_live *live, const struct opd_confi
 }
 
 static struct op_error *open_all(struct opd_live *live, const struct opd_config *config, const struct op_numbers *cpus,
-				 struct odb_window *manifest)
+                                 struct odb_window *manifest)
 {
 	size_t rings = cpus->count * (OP_MAX(config->events.count, 1) + 1);
 	size_t usual = OP_MAX(MIN_RING, OP_MIN(MAX_RING, op_machine_memory() / SHARE_OF_MEMORY / rings));
@@ -81,15 +82,15 @@ static struct op_error *open_all(struct opd_live *live, const struct opd_config 
 	OP_TRY(opd_perf_probe((int)cpus->items[0], &live->features));
 	if (!live->features.has[OPD_HAS_CLOCK])
 		op_note(&manifest->notes, "this kernel (before Linux 4.1) does not say when a sample was taken, so a "
-					  "binary that was overwritten within a second of running may be mistaken");
+		                          "binary that was overwritten within a second of running may be mistaken");
 	/* Tasks move between CPUs, so all are tracked even if only some are sampled. */
 	OP_EACH(cpu, cpus) {
 		struct opd_perf_layout layout = { .big_endian = OP_HOST_IS_BIG_ENDIAN,
-						  .tells_exec = live->features.has[OPD_HAS_MMAP2],
-						  .cpu = *cpu };
+			                          .tells_exec = live->features.has[OPD_HAS_MMAP2],
+			                          .cpu = *cpu };
 
 		OP_TRY(open_channel(&live->tracking, opd_tracking_attr(&live->features), "all CPUs", layout,
-				    OP_MAX(MIN_RING, ring_size / 2)));
+		                    OP_MAX(MIN_RING, ring_size / 2)));
 	}
 	OP_EACH(spec, &config->events) {
 		OP_TRY(opd_perf_try_event(spec));
@@ -283,6 +284,7 @@ void opd_live_settle(struct opd_live *live, const struct opd_sink *sink)
 	} counts;
 
 	OP_EACH(channel, &live->sampling)
-		if (live->features.has[OPD_HAS_LOST_COUNT] && read(channel->fd, &counts, sizeof(counts)) == sizeof(counts))
+		if (live->features.has[OPD_HAS_LOST_COUNT] &&
+		    read(channel->fd, &counts, sizeof(counts)) == sizeof(counts))
 			report_overflow(channel, counts.lost, sink);
 }

@@ -29,10 +29,10 @@ struct op_error *opd_perf_explain(int errnum, const char *what)
 	case EACCES:
 	case EPERM:
 		error = op_fail("cannot sample %s: permission denied (kernel.perf_event_paranoid is %ld)", what,
-				op_kernel_setting("perf_event_paranoid", 2));
+		                op_kernel_setting("perf_event_paranoid", 2));
 		op_error_hint(error, geteuid() ? "Run as root."
-					       : "Root needs CAP_PERFMON or CAP_SYS_ADMIN here, and a seccomp policy "
-						 "that allows perf_event_open.");
+		                               : "Root needs CAP_PERFMON or CAP_SYS_ADMIN here, and a seccomp policy "
+		                                 "that allows perf_event_open.");
 		break;
 	case ENOSYS:
 		error = op_fail("cannot sample %s: this kernel has no perf events", what);
@@ -40,12 +40,14 @@ struct op_error *opd_perf_explain(int errnum, const char *what)
 		break;
 	case ENOENT:
 	case ENODEV:
-		error = op_fail("cannot sample %s: this machine has no PMU that counts it (most virtual machines have none)",
-				what);
+		error = op_fail(
+			"cannot sample %s: this machine has no PMU that counts it (most virtual machines have none)",
+			what);
 		op_error_hint(error, "Use --event=cpu-clock, the timer.");
 		break;
 	case EOPNOTSUPP:
-		error = op_fail("cannot sample %s: the PMU has no overflow interrupt, or cannot tell kernel from user", what);
+		error = op_fail("cannot sample %s: the PMU has no overflow interrupt, or cannot tell kernel from user",
+		                what);
 		op_error_hint(error, "Use --event=cpu-clock, the timer.");
 		break;
 	case EMFILE:
@@ -123,12 +125,12 @@ static uint64_t period_of(const struct op_event_spec *spec, uint64_t frequency)
 }
 
 struct perf_event_attr opd_sampling_attr(const struct op_event_spec *spec, uint64_t frequency,
-					 const struct opd_features *features)
+                                         const struct opd_features *features)
 {
 	static const uint32_t types[] = { [OP_EVENT_RAW] = PERF_TYPE_RAW,
-					  [OP_EVENT_HARDWARE] = PERF_TYPE_HARDWARE,
-					  [OP_EVENT_SOFTWARE] = PERF_TYPE_SOFTWARE,
-					  [OP_EVENT_CACHE] = PERF_TYPE_HW_CACHE };
+		                          [OP_EVENT_HARDWARE] = PERF_TYPE_HARDWARE,
+		                          [OP_EVENT_SOFTWARE] = PERF_TYPE_SOFTWARE,
+		                          [OP_EVENT_CACHE] = PERF_TYPE_HW_CACHE };
 	struct perf_event_attr attr = {
 		.type = types[spec->event->family],
 		.config = spec->event->code | spec->unit_mask << 8,
@@ -182,7 +184,7 @@ struct op_error *opd_perf_try_event(const struct op_event_spec *spec)
 		opd_ring_refresh(&ring);
 	if (!ring.head)
 		return op_error_hint(op_fail("cannot sample %s: the PMU accepts it but never interrupts", event->name),
-				     "Use --event=cpu-clock, the timer.");
+		                     "Use --event=cpu-clock, the timer.");
 	return NULL;
 }
 

@@ -29,7 +29,7 @@ struct op_error *opd_perf_probe(int cpu, struct opd_features *features);
 
 /* Disabled events: one that samples, and one that reports forks, execs, exits and mappings. */
 struct perf_event_attr opd_sampling_attr(const struct op_event_spec *spec, uint64_t frequency,
-					 const struct opd_features *features);
+                                         const struct opd_features *features);
 struct perf_event_attr opd_tracking_attr(const struct opd_features *features);
 /* Fills in how reports describe an event. The texts are borrowed from the table. */
 void opd_describe_event(const struct op_event_spec *spec, uint64_t frequency, struct odb_event *event);

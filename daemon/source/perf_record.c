@@ -67,7 +67,7 @@ static void set_tally(struct opd_record *record, enum odb_tally_kind kind, const
 }
 
 static bool decode_other(const struct opd_perf_layout *layout, unsigned type, unsigned misc, struct op_cursor *in,
-			 struct opd_record *record)
+                         struct opd_record *record)
 {
 	switch (type) {
 	case PERF_RECORD_MMAP:
@@ -76,8 +76,8 @@ static bool decode_other(const struct opd_perf_layout *layout, unsigned type, un
 		return !(misc & PERF_RECORD_MISC_MMAP_DATA);
 	case PERF_RECORD_COMM:
 		record->type = !layout->tells_exec                 ? OPD_RENAME_OR_EXEC
-			       : misc & PERF_RECORD_MISC_COMM_EXEC ? OPD_EXEC
-								   : OPD_RENAME;
+		               : misc & PERF_RECORD_MISC_COMM_EXEC ? OPD_EXEC
+		                                                   : OPD_RENAME;
 		decode_task(in, record);
 		record->comm = op_read_string(in);
 		return true;

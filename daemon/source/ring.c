@@ -19,7 +19,7 @@ struct op_error *opd_ring_init(struct opd_ring *ring, int fd, size_t size)
 		}
 		if (bytes == page || (errno != EPERM && errno != ENOMEM))
 			return op_error_hint(op_fail_errno(errno, "cannot map a sample buffer"),
-					     "Lower --buffer-size, or raise ulimit -l or kernel.perf_event_mlock_kb.");
+			                     "Lower --buffer-size, or raise ulimit -l or kernel.perf_event_mlock_kb.");
 	}
 }
 

@@ -31,7 +31,8 @@ static struct op_cursor look(struct opd_code_log *log, size_t wanted)
 	uint64_t left = log->size - log->position;
 
 	wanted = OP_MIN(wanted, left);
-	if (log->position < log->cache_at || log->position + wanted > log->cache_at + log->cache.count || !log->cache.items) {
+	if (log->position < log->cache_at || log->position + wanted > log->cache_at + log->cache.count ||
+	    !log->cache.items) {
 		log->cache.count = 0;
 		OP_RESERVE(&log->cache, CACHE_SIZE);
 		log->cache_at = log->position;
@@ -54,7 +55,8 @@ static bool parse_line(char *line, struct opd_code *code)
 	const char *start = op_next_word(&line), *size = start ? op_next_word(&line) : NULL;
 
 	*code = (struct opd_code){ .name = op_trim(line) };
-	return size && op_parse_number(start, 16, &code->start) && op_parse_number(size, 16, &code->size) && *code->name;
+	return size && op_parse_number(start, 16, &code->start) && op_parse_number(size, 16, &code->size) &&
+	       *code->name;
 }
 
 static bool next_line(struct opd_code_log *log, struct opd_code *code, bool *usable)

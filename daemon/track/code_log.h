@@ -14,9 +14,9 @@ enum { OPD_MAX_CODE_NAME = 4096 /* longer names are cut */ };
 
 struct opd_code {
 	uint64_t start, size;
-	const char *name;    /* NULL for a move; lasts until the next entry */
+	const char *name; /* NULL for a move; lasts until the next entry */
 	uint64_t moved_from;
-	uint64_t time;       /* CLOCK_MONOTONIC; 0 if the file does not say */
+	uint64_t time; /* CLOCK_MONOTONIC; 0 if the file does not say */
 };
 
 struct opd_code_log {

@@ -13,7 +13,7 @@ struct suspect {
 
 /* `segment` has its run-time address. Yields the part of the suspect that it explains, if the bytes agree. */
 static bool is_copy_of(const struct suspect *suspect, const struct opd_map *neighbour, struct op_segment segment,
-		       struct opd_mapping *copy)
+                       struct opd_mapping *copy)
 {
 	struct opd_host *host = suspect->files->host;
 
@@ -27,13 +27,13 @@ static bool is_copy_of(const struct suspect *suspect, const struct opd_map *neig
 
 	for (size_t i = 0; i < OP_COUNT(probes); i++)
 		if (!host->has_copy(host, suspect->tid, neighbour,
-				    &(struct op_segment){ copy->offset + (probes[i] - copy->start), probes[i], size }))
+		                    &(struct op_segment){ copy->offset + (probes[i] - copy->start), probes[i], size }))
 			return false;
 	return true;
 }
 
 static bool find_copy(const struct suspect *suspect, const struct opd_map *neighbour, const struct op_elf *file,
-		      struct opd_mapping *copy)
+                      struct opd_mapping *copy)
 {
 	uint64_t page = sysconf(_SC_PAGESIZE);
 	struct op_segments code = { 0 };
@@ -50,7 +50,9 @@ static bool find_copy(const struct suspect *suspect, const struct opd_map *neigh
 		uint64_t bias = neighbour->start - neighbour->offset + header.p_offset - header.p_vaddr;
 
 		OP_EACH(segment, &code)
-			if (is_copy_of(suspect, neighbour, (struct op_segment){ segment->offset, segment->vma + bias, segment->size }, copy))
+			if (is_copy_of(suspect, neighbour,
+			               (struct op_segment){ segment->offset, segment->vma + bias, segment->size },
+			               copy))
 				return true;
 	}
 	return false;
@@ -63,7 +65,7 @@ static bool reclaim(const struct suspect *suspect, const struct opd_map *neighbo
 	struct opd_mapping copy = opd_files_mapping(suspect->files, suspect->tid, neighbour, true);
 	OP_ELF struct op_elf *file = NULL;
 	bool found = copy.backing->pin >= 0 && !op_failed(op_elf_create(copy.backing->pin, false, &file)) &&
-		     find_copy(suspect, neighbour, file, &copy);
+	             find_copy(suspect, neighbour, file, &copy);
 
 	copy.since = suspect->anonymous.since;
 	if (found)

@@ -60,7 +60,7 @@ void opd_files_deinit(struct opd_files *files)
 }
 
 static struct op_error *pin(struct opd_files *files, uint32_t tid, struct opd_backing *backing, uint64_t start,
-			    uint64_t size)
+                            uint64_t size)
 {
 	struct opd_map map = { start, size, 0, backing->device, backing->inode, backing->generation, backing->path };
 	struct opd_opened opened = { .fd = -1 };
@@ -116,10 +116,10 @@ static struct opd_backing *find_backing(struct opd_files *files, const struct op
 	if (*slot)
 		return *slot;
 
-	struct opd_backing *backing =
-		is_vdso     ? opd_backing_create(OPD_BACKED_BY_VDSO, key.path, NULL)
-		: anonymous ? opd_backing_create(OPD_BACKED_BY_IMAGE, key.path, opd_image_create(ODB_ANONYMOUS, key.path))
-			    : opd_backing_create(OPD_BACKED_BY_FILE, key.path, NULL);
+	struct opd_backing *backing = is_vdso     ? opd_backing_create(OPD_BACKED_BY_VDSO, key.path, NULL)
+	                              : anonymous ? opd_backing_create(OPD_BACKED_BY_IMAGE, key.path,
+	                                                               opd_image_create(ODB_ANONYMOUS, key.path))
+	                                          : opd_backing_create(OPD_BACKED_BY_FILE, key.path, NULL);
 	backing->path = xstrdup(key.path);
 	backing->device = key.device;
 	backing->inode = key.inode;
@@ -142,7 +142,8 @@ struct opd_mapping opd_files_mapping(struct opd_files *files, uint32_t tid, cons
 	struct opd_mapping mapping = { .start = map->start, .end = map->start + map->size };
 
 	backing->used_at = op_now(CLOCK_MONOTONIC);
-	if (backing->kind == OPD_BACKED_BY_FILE && (fresh || op_ends_with(backing->path, DELETED) || opd_is_jitdump(backing->name)))
+	if (backing->kind == OPD_BACKED_BY_FILE &&
+	    (fresh || op_ends_with(backing->path, DELETED) || opd_is_jitdump(backing->name)))
 		op_failed(pin(files, tid, backing, map->start, map->size));
 	if (is_memory(backing))
 		backing = find_backing(files, &(struct opd_map){ .path = "" });
@@ -159,7 +160,8 @@ struct opd_mapping opd_files_mapping(struct opd_files *files, uint32_t tid, cons
 static struct opd_image *nameless(struct opd_backing *backing, struct op_error *why)
 {
 	if (!backing->nameless) {
-		backing->nameless = opd_image_create(backing->kind == OPD_BACKED_BY_VDSO ? ODB_VDSO : ODB_FILE, backing->name);
+		backing->nameless =
+			opd_image_create(backing->kind == OPD_BACKED_BY_VDSO ? ODB_VDSO : ODB_FILE, backing->name);
 		backing->nameless->record.problem = xstrdup(why->message);
 	}
 	op_error_destroy(why);
@@ -173,7 +175,8 @@ static bool changed_between(struct timespec change, uint64_t from, uint64_t to)
 }
 
 /* Makes `latest` the content that the file had at `utc`. */
-static struct op_error *update_file(struct opd_files *files, uint32_t tid, const struct opd_mapping *mapping, uint64_t utc)
+static struct op_error *update_file(struct opd_files *files, uint32_t tid, const struct opd_mapping *mapping,
+                                    uint64_t utc)
 {
 	struct opd_backing *backing = mapping->backing;
 	bool usable = backing->latest && !backing->latest->spoilt;
@@ -225,8 +228,8 @@ struct opd_image *opd_files_bind(struct opd_files *files, uint32_t tid, struct o
 	if (backing->pin < 0 && backing->failed_in == files->round && backing->failed_for == tid)
 		return backing->nameless;
 	struct op_error *error = backing->kind == OPD_BACKED_BY_VDSO
-					 ? update_vdso(files, tid, mapping)
-					 : update_file(files, tid, mapping, opd_host_utc(files->host, time));
+	                                 ? update_vdso(files, tid, mapping)
+	                                 : update_file(files, tid, mapping, opd_host_utc(files->host, time));
 	if (error) {
 		backing->failed_in = files->round;
 		backing->failed_for = tid;

@@ -15,6 +15,7 @@ enum opd_host_text {
 	OPD_KALLSYMS,
 	OPD_MODULES,
 	OPD_KERNEL_NOTES,
+	OPD_BPF_SIZES, /* "START SIZE" in hex, one function a line */
 };
 
 enum { OPD_MAX_COMPARED = 4096 };
@@ -27,8 +28,8 @@ struct opd_credentials {
 
 struct opd_opened {
 	int fd;
-	bool at_path;  /* the path, as our own mount namespace sees it, leads to this file */
-	bool literal;  /* the path leads to it for the process: a " (deleted)" is part of the name */
+	bool at_path; /* the path, as our own mount namespace sees it, leads to this file */
+	bool literal; /* the path leads to it for the process: a " (deleted)" is part of the name */
 };
 
 struct opd_host {
@@ -36,7 +37,7 @@ struct opd_host {
 	FILE *(*read)(struct opd_host *host, enum opd_host_text what, uint32_t tid);
 	/* The very file that a task has or had mapped, and never another at its path. */
 	struct op_error *(*open_mapped)(struct opd_host *host, uint32_t tid, const struct opd_map *map,
-					struct opd_opened *opened);
+	                                struct opd_opened *opened);
 	/* A copy of a task's vdso. */
 	struct op_error *(*open_vdso)(struct opd_host *host, uint32_t tid, const struct opd_map *map, int *fd);
 	/* /tmp/perf-PID.map as the task sees it or, if it is gone and `or_ours`, as we do. -1 if there is none. */

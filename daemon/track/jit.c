@@ -47,7 +47,9 @@ static void find_perf_map(struct opd_jit *jit, struct opd_host *host, bool last_
 	/* Soon again after the first miss, since a short process takes its /tmp with it. */
 	jit->next_search = op_now(CLOCK_MONOTONIC) + (jit->next_search ? OP_SECOND : 0);
 	jit->owner_known = jit->owner_known || opd_read_credentials(host, jit->tid, &jit->owner);
-	OP_CLOSE int fd = jit->owner_known ? host->open_perf_map(host, jit->tid, jit->owner.own_pid, jit->owner.own_pid == jit->pid) : -1;
+	OP_CLOSE int fd = jit->owner_known ? host->open_perf_map(host, jit->tid, jit->owner.own_pid,
+	                                                         jit->owner.own_pid == jit->pid)
+	                                   : -1;
 
 	/* Another user's file is a forgery, and one older than the process is that of an earlier holder of the PID. */
 	if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_uid == jit->owner.user || !status.st_uid) &&
@@ -55,7 +57,8 @@ static void find_perf_map(struct opd_jit *jit, struct opd_host *host, bool last_
 		jit->log.fd = op_take_fd(&fd);
 }
 
-static bool name_sample(const struct opd_jit *jit, const struct opd_jit_sample *sample, bool all, const struct opd_jit_sink *sink)
+static bool name_sample(const struct opd_jit *jit, const struct opd_jit_sample *sample, bool all,
+                        const struct opd_jit_sink *sink)
 {
 	const struct opd_mapping *code = opd_space_find(&jit->names, sample->address);
 	/* What the writer still holds back may give the address to other code. */
@@ -75,20 +78,23 @@ static void add_name(struct opd_jit *jit, const struct opd_code *code, uint64_t 
 	const struct opd_mapping *moved = code->name ? NULL : opd_space_find(&jit->names, code->moved_from);
 	struct opd_mapping mapping = { .start = code->start, .end = code->start + code->size, .since = code->time };
 	size_t before = OP_RANK(&jit->names, start, mapping.end - 1);
-	const struct opd_mapping *old = before && jit->names.items[before - 1].end > mapping.start ? &jit->names.items[before - 1] : NULL;
+	const struct opd_mapping *old =
+		before && jit->names.items[before - 1].end > mapping.start ? &jit->names.items[before - 1] : NULL;
 
 	/* Past the limit, or if we never saw what moved, the range at least loses its old name. */
 	if (jit->names.count < MAX_NAMES)
 		mapping.backing = code->name ? opd_backing_create(OPD_BACKED_BY_NAME, code->name, NULL)
-					     : opd_backing_retain(moved ? moved->backing : NULL);
+		                             : opd_backing_retain(moved ? moved->backing : NULL);
 	/* Without times, all we know is that a reused address had changed hands when the file was last written. */
 	if (!code->time && old) {
-		bool repeated = old->start == mapping.start && code->name && strcmp(old->backing->name, code->name) == 0;
+		bool repeated =
+			old->start == mapping.start && code->name && strcmp(old->backing->name, code->name) == 0;
 
 		mapping.since = repeated ? old->since : written + TICK;
 	}
 	if (moved)
-		opd_space_map(&jit->names, (struct opd_mapping){ .start = code->moved_from, .end = code->moved_from + code->size });
+		opd_space_map(&jit->names,
+		              (struct opd_mapping){ .start = code->moved_from, .end = code->moved_from + code->size });
 	opd_space_map(&jit->names, mapping);
 }
 
@@ -121,7 +127,8 @@ static void read_log(struct opd_jit *jit, struct opd_host *host, const struct op
 	if (entries)
 		jit->tried = 0;
 	if (done)
-		memmove(jit->waiting.items, jit->waiting.items + done, (jit->waiting.count -= done) * OP_ITEM_SIZE(&jit->waiting));
+		memmove(jit->waiting.items, jit->waiting.items + done,
+		        (jit->waiting.count -= done) * OP_ITEM_SIZE(&jit->waiting));
 }
 
 void opd_jit_settle(struct opd_jit *jit, struct opd_host *host, bool all, const struct opd_jit_sink *sink)

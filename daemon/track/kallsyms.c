@@ -26,7 +26,8 @@ struct listing {
 /* "ADDRESS TYPE NAME[\t[OWNER]]" */
 static void parse_line(char *text, struct listing *listing)
 {
-	static const char *const landmarks[] = { "_text", "_stext", "_etext", "__cpuidle_text_start", "__cpuidle_text_end" };
+	static const char *const landmarks[] = { "_text", "_stext", "_etext", "__cpuidle_text_start",
+		                                 "__cpuidle_text_end" };
 	char *rest;
 	struct line line = { .address = strtoull(text, &rest, 16), .name = listing->pool.count };
 	const char *type = strtok_r(rest, " \t\n", &rest), *name = strtok_r(NULL, " \t\n", &rest);
@@ -59,12 +60,30 @@ static int compare_lines(const void *first, const void *second, void *pool)
 static bool is_idle_function(const char *name)
 {
 	static const char *const names[] = {
-		"do_idle",           "cpu_startup_entry", "cpu_idle_loop",       "cpu_idle",
-		"cpuidle_idle_call", "cpuidle_enter",     "cpuidle_enter_state", "default_idle_call",
-		"default_idle",      "arch_cpu_idle",     "cpu_do_idle",         "native_safe_halt",
-		"poll_idle",         "intel_idle",        "mwait_idle",          "acpi_idle_do_entry",
-		"e500_idle",         "snooze_loop",       "pseries_lpar_idle",   "plpar_hcall_norets_notrace",
-		"pv_native_safe_halt", "acpi_safe_halt", "xen_safe_halt", "tdx_safe_halt",
+		"do_idle",
+		"cpu_startup_entry",
+		"cpu_idle_loop",
+		"cpu_idle",
+		"cpuidle_idle_call",
+		"cpuidle_enter",
+		"cpuidle_enter_state",
+		"default_idle_call",
+		"default_idle",
+		"arch_cpu_idle",
+		"cpu_do_idle",
+		"native_safe_halt",
+		"poll_idle",
+		"intel_idle",
+		"mwait_idle",
+		"acpi_idle_do_entry",
+		"e500_idle",
+		"snooze_loop",
+		"pseries_lpar_idle",
+		"plpar_hcall_norets_notrace",
+		"pv_native_safe_halt",
+		"acpi_safe_halt",
+		"xen_safe_halt",
+		"tdx_safe_halt",
 	};
 
 	for (size_t i = 0; i < OP_COUNT(names); i++)
@@ -74,7 +93,7 @@ static bool is_idle_function(const char *name)
 }
 
 static void add_symbol(const struct listing *listing, const struct line *line, const struct line *next,
-		       struct opd_kallsyms *kallsyms, uint32_t *last_owner)
+                       struct opd_kallsyms *kallsyms, uint32_t *last_owner)
 {
 	const uint64_t *marks = listing->landmarks;
 	const char *name = (const char *)listing->pool.items + line->name;
@@ -97,7 +116,8 @@ static void add_symbol(const struct listing *listing, const struct line *line, c
 
 	*last_owner = line->owner;
 	group->size = end - group->base;
-	odb_names_add_symbol(&group->names, (struct odb_symbol){ line->address - group->base, end - line->address, name });
+	odb_names_add_symbol(&group->names,
+	                     (struct odb_symbol){ line->address - group->base, end - line->address, name });
 	if (is_idle_function(name))
 		*OP_PUSH(&kallsyms->idle) = (struct op_range){ line->address, end };
 }
@@ -112,16 +132,19 @@ void opd_kallsyms_read(FILE *stream, struct opd_kallsyms *kallsyms)
 	while (getline(&text, &room, stream) > 0)
 		parse_line(text, &listing);
 	if (listing.lines.count)
-		qsort_r(listing.lines.items, listing.lines.count, sizeof(struct line), compare_lines, listing.pool.items);
+		qsort_r(listing.lines.items, listing.lines.count, sizeof(struct line), compare_lines,
+		        listing.pool.items);
 	if (listing.landmarks[IDLE_START])
-		*OP_PUSH(&kallsyms->idle) = (struct op_range){ listing.landmarks[IDLE_START], listing.landmarks[IDLE_END] };
+		*OP_PUSH(&kallsyms->idle) =
+			(struct op_range){ listing.landmarks[IDLE_START], listing.landmarks[IDLE_END] };
 
 	for (size_t at = 0, next = 0; at < listing.lines.count; at = next) {
 		const struct line *lines = listing.lines.items;
 
 		while (next < listing.lines.count && lines[next].address == lines[at].address)
 			next++;
-		add_symbol(&listing, &lines[at], next < listing.lines.count ? &lines[next] : NULL, kallsyms, &last_owner);
+		add_symbol(&listing, &lines[at], next < listing.lines.count ? &lines[next] : NULL, kallsyms,
+		           &last_owner);
 	}
 	free(listing.lines.items);
 	op_buffer_deinit(&listing.pool);

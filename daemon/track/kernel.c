@@ -43,15 +43,17 @@ static void map_name(struct opd_kernel *kernel, uint64_t start, uint64_t size, c
 	opd_space_map(&kernel->space, mapping);
 }
 
-static void map_group(struct opd_kernel *kernel, struct opd_symbol_group *group, struct opd_image *image, uint64_t since)
+static void map_group(struct opd_kernel *kernel, struct opd_symbol_group *group, struct opd_image *image,
+                      uint64_t since)
 {
-	opd_space_map(&kernel->space, (struct opd_mapping){
-					      .start = group->base,
-					      .end = group->base + group->size,
-					      .since = since,
-					      .backing = opd_backing_create(OPD_BACKED_BY_IMAGE, image->record.path, NULL),
-					      .image = opd_image_retain(image),
-				      });
+	opd_space_map(&kernel->space,
+	              (struct opd_mapping){
+			      .start = group->base,
+			      .end = group->base + group->size,
+			      .since = since,
+			      .backing = opd_backing_create(OPD_BACKED_BY_IMAGE, image->record.path, NULL),
+			      .image = opd_image_retain(image),
+		      });
 }
 
 static void add_core(struct opd_kernel *kernel, struct opd_symbol_group *group)
@@ -91,6 +93,30 @@ static void add_module(struct opd_kernel *kernel, struct opd_symbol_group *group
 	opd_image_release(image);
 }
 
+static bool is_generated(const struct opd_symbol_group *group)
+{
+	return group->owner && (strcmp(group->owner, "bpf") == 0 || op_after(group->owner, "__builtin__"));
+}
+
+/* Those that were there before us; later ones are announced, with their sizes. */
+static void add_bpf_programs(struct opd_kernel *kernel, const struct opd_kallsyms *kallsyms)
+{
+	OP_FREE char *sizes = opd_host_text(kernel->host, OPD_BPF_SIZES, 0, NULL);
+
+	for (char *rest = sizes; rest && *rest;) {
+		char *line = strsep(&rest, "\n");
+		uint64_t start = strtoull(line, &line, 16), size = strtoull(line, NULL, 16);
+
+		OP_EACH(group, &kallsyms->groups) {
+			const struct odb_symbol *symbol =
+				is_generated(group) ? odb_names_symbol(&group->names, start - group->base) : NULL;
+
+			if (symbol && group->base + symbol->start == start)
+				map_name(kernel, start, size, symbol->name, 0);
+		}
+	}
+}
+
 static void read_symbols(struct opd_kernel *kernel, bool first)
 {
 	OP_AUTO(opd_kallsyms_deinit) struct opd_kallsyms kallsyms = { 0 };
@@ -110,24 +136,20 @@ static void read_symbols(struct opd_kernel *kernel, bool first)
 		opd_space_map(&kernel->space, *mapping);
 	}
 	OP_EACH(group, &kallsyms.groups) {
-		bool generated = group->owner && (strcmp(group->owner, "bpf") == 0 || op_after(group->owner, "__builtin__"));
-
 		if (!group->owner && first && kernel->hidden)
 			add_core(kernel, group);
-		else if (group->owner && !generated)
+		else if (group->owner && !is_generated(group))
 			add_module(kernel, group, &old);
-		else if (generated && first) /* later ones are announced, with their sizes */
-			OP_EACH(symbol, &group->names.symbols)
-				map_name(kernel, group->base + symbol->start, symbol->size, symbol->name, 0);
 	}
 	if (first) {
+		add_bpf_programs(kernel, &kallsyms);
 		kernel->idle = kallsyms.idle;
 		kallsyms.idle = (struct op_ranges){ 0 };
 	}
 }
 
 void opd_kernel_init(struct opd_kernel *kernel, struct opd_host *host, struct opd_keeper *keeper, const char *path,
-		     const char *release)
+                     const char *release)
 {
 	*kernel = (struct opd_kernel){
 		.host = host,
@@ -141,9 +163,9 @@ void opd_kernel_init(struct opd_kernel *kernel, struct opd_host *host, struct op
 	kernel->image->record.release = op_copy(release);
 	read_symbols(kernel, true);
 	if (kernel->hidden)
-		kernel->image->record.problem =
-			xstrdup("the kernel's addresses are hidden; it needs CONFIG_KALLSYMS, kernel.kptr_restrict below 2, "
-				"and a daemon with CAP_SYSLOG");
+		kernel->image->record.problem = xstrdup(
+			"the kernel's addresses are hidden; it needs CONFIG_KALLSYMS, kernel.kptr_restrict below 2, "
+			"and a daemon with CAP_SYSLOG");
 }
 
 void opd_kernel_deinit(struct opd_kernel *kernel)

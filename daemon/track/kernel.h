@@ -25,7 +25,7 @@ struct opd_kernel {
 
 /* `path` names the kernel's image; `release` is borrowed. */
 void opd_kernel_init(struct opd_kernel *kernel, struct opd_host *host, struct opd_keeper *keeper, const char *path,
-		     const char *release);
+                     const char *release);
 void opd_kernel_deinit(struct opd_kernel *kernel);
 
 void opd_kernel_apply(struct opd_kernel *kernel, const struct opd_record *record);

@@ -85,7 +85,7 @@ bool opd_read_credentials(struct opd_host *host, uint32_t tid, struct opd_creden
 		field = strchr(field + 1, ' ');
 	if (field)
 		credentials->started = op_now(CLOCK_REALTIME) - op_now(CLOCK_BOOTTIME) +
-				       strtoull(field, NULL, 10) * (OP_SECOND / sysconf(_SC_CLK_TCK));
+		                       strtoull(field, NULL, 10) * (OP_SECOND / sysconf(_SC_CLK_TCK));
 	return field;
 }
 

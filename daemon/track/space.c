@@ -4,7 +4,9 @@ struct opd_backing *opd_backing_create(enum opd_backing_kind kind, const char *n
 {
 	struct opd_backing *backing = xmalloc(sizeof(*backing));
 
-	*backing = (struct opd_backing){ .references = 1, .kind = kind, .name = xstrdup(name), .latest = image, .pin = -1 };
+	*backing = (struct opd_backing){
+		.references = 1, .kind = kind, .name = xstrdup(name), .latest = image, .pin = -1
+	};
 	return backing;
 }
 

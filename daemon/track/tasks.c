@@ -104,7 +104,8 @@ void opd_tasks_settle_jits(struct opd_tasks *tasks, bool all, const struct opd_j
 static void add_mapping(struct opd_tasks *tasks, struct opd_process *process, struct opd_mapping mapping)
 {
 	const struct opd_backing *backing = mapping.backing;
-	struct opd_jit *jit = backing->pin >= 0 && opd_is_jitdump(backing->name) ? opd_process_jit(tasks, process) : NULL;
+	struct opd_jit *jit =
+		backing->pin >= 0 && opd_is_jitdump(backing->name) ? opd_process_jit(tasks, process) : NULL;
 
 	if (jit && !jit->log.is_dump)
 		opd_jit_use_dump(jit, fcntl(backing->pin, F_DUPFD_CLOEXEC, 0));
@@ -236,7 +237,8 @@ struct opd_thread *opd_tasks_thread(struct opd_tasks *tasks, uint32_t pid, uint3
 {
 	if (!is_real(pid) || !is_real(tid))
 		pid = tid = pid ? NO_ID : 0;
-	struct opd_thread *thread = tasks->recent && tasks->recent->tid == tid ? tasks->recent : htab_find(tasks->threads, &tid);
+	struct opd_thread *thread =
+		tasks->recent && tasks->recent->tid == tid ? tasks->recent : htab_find(tasks->threads, &tid);
 
 	if (!thread || thread->process->pid != pid) {
 		struct opd_process *process = htab_find(tasks->processes, &pid);
@@ -311,7 +313,8 @@ static void apply_exec(struct opd_tasks *tasks, const struct opd_record *record)
 
 static bool covers_file(const struct opd_space *space, const struct opd_mapping *mapping)
 {
-	for (size_t i = OP_RANK(space, end, mapping->start); i < space->count && space->items[i].start < mapping->end; i++)
+	for (size_t i = OP_RANK(space, end, mapping->start); i < space->count && space->items[i].start < mapping->end;
+	     i++)
 		if (space->items[i].backing->kind == OPD_BACKED_BY_FILE || space->items[i].may_be_copy)
 			return true;
 	return false;
@@ -328,7 +331,7 @@ static void apply_map(struct opd_tasks *tasks, const struct opd_record *record)
 
 	/* mprotect reports a mapping again. */
 	mapping.since = before && before->backing == mapping.backing && shows_the_same(before, &mapping) ? before->since
-													 : record->time;
+	                                                                                                 : record->time;
 	if (process->awaits_executable && mapping.backing->kind == OPD_BACKED_BY_FILE)
 		set_executable(process, mapping.backing);
 	mapping.may_be_copy = mapping.backing->kind == OPD_BACKED_BY_IMAGE && covers_file(&process->space, &mapping);

@@ -38,7 +38,8 @@ static void add_lines(json_object *lines, const struct pp_columns *columns, cons
 
 	for (size_t i = 0; i < row->points.count + (row->unplaced != NULL); i++) {
 		const struct pp_point *point = i < row->points.count ? &row->points.items[i] : NULL;
-		struct odb_frame frame = point ? pp_line_at(row->binary, point->address) : (struct odb_frame){ .file = "" };
+		struct odb_frame frame =
+			point ? pp_line_at(row->binary, point->address) : (struct odb_frame){ .file = "" };
 		OP_FREE char *key = op_format("%llu %s", (unsigned long long)frame.line, frame.file);
 		uint32_t index = op_intern_text(&keys, key);
 
@@ -57,7 +58,7 @@ static void add_lines(json_object *lines, const struct pp_columns *columns, cons
 }
 
 static void add_instructions(json_object *instructions, struct pp_annotation *annotation, const struct pp_row *row,
-			     const struct pp_listing *listing)
+                             const struct pp_listing *listing)
 {
 	const struct pp_columns *columns = &annotation->profile->columns;
 	OP_FREE struct pp_cell *none = pp_cells_create(columns);

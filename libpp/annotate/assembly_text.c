@@ -39,7 +39,9 @@ static void print_titles(struct printer *printer, const struct pp_row *row, cons
 		if (listing->format)
 			print_line(printer, NULL, "%s:     file format %s", image->path, listing->format);
 		else
-			print_line(printer, NULL, "%s:     its code is not available, so only the sampled addresses are shown", image->path);
+			print_line(printer, NULL,
+			           "%s:     its code is not available, so only the sampled addresses are shown",
+			           image->path);
 		print_blank(printer);
 		printer->binary = row->binary;
 		op_replace(&printer->section, NULL);
@@ -53,8 +55,9 @@ static void print_titles(struct printer *printer, const struct pp_row *row, cons
 
 	const struct op_elf *code = row->binary->files.code.elf;
 	op_print(printer->out, "%0*" PRIx64 " <%s>:", code && code->header.e_ident[EI_CLASS] == ELFCLASS32 ? 8 : 16,
-		 row->has_address ? pp_binary_shown(row->binary, row->address) : 0, row->symbol);
-	pp_print_total(printer->out, &printer->annotation->profile->columns, &(struct pp_remark){ row->symbol, false, row->cells });
+	         row->has_address ? pp_binary_shown(row->binary, row->address) : 0, row->symbol);
+	pp_print_total(printer->out, &printer->annotation->profile->columns,
+	               &(struct pp_remark){ row->symbol, false, row->cells });
 	fputc('\n', printer->out);
 }
 
@@ -66,8 +69,9 @@ static char *describe_place(struct pp_profile *profile, const struct pp_frames *
 	OP_EACH(frame, frames) {
 		bool is_inlined = frame + 1 < frames->items + frames->count;
 
-		op_strings_take(&parts, op_format("%s:%" PRIu64 "%s%s", *frame->file ? lbasename(frame->file) : "?", frame->line,
-						  is_inlined ? " in " : "", is_inlined ? pp_profile_name(profile, frame->function) : ""));
+		op_strings_take(&parts, op_format("%s:%" PRIu64 "%s%s", *frame->file ? lbasename(frame->file) : "?",
+		                                  frame->line, is_inlined ? " in " : "",
+		                                  is_inlined ? pp_profile_name(profile, frame->function) : ""));
 	}
 	return op_strings_join(&parts, ", inlined at ");
 }
@@ -115,7 +119,7 @@ static void print_function(struct printer *printer, const struct pp_row *row, co
 		if (annotation->source || annotation->inlines)
 			print_place(printer, row, all[i].address);
 		print_line(printer, all[i].cells, "%8" PRIx64 ":\t%s", pp_binary_shown(row->binary, all[i].address),
-			   all[i].text ? all[i].text : "?");
+		           all[i].text ? all[i].text : "?");
 	}
 	if (row->unplaced)
 		print_line(printer, row->unplaced, "/* at unknown addresses */");

@@ -23,9 +23,10 @@ static struct pp_hot_file *find_file(struct builder *builder, const struct pp_ro
 	uint32_t index = op_intern_text(&builder->paths, path);
 
 	if (index == builder->heat->files.count)
-		*OP_PUSH(&builder->heat->files) = (struct pp_hot_file){ .source = pp_sources_name(builder->sources, path),
-									 .image = row->binary->image,
-									 .cells = pp_cells_create(&builder->profile->columns) };
+		*OP_PUSH(&builder->heat->files) =
+			(struct pp_hot_file){ .source = pp_sources_name(builder->sources, path),
+			                      .image = row->binary->image,
+			                      .cells = pp_cells_create(&builder->profile->columns) };
 	return &builder->heat->files.items[index];
 }
 
@@ -42,7 +43,7 @@ static struct pp_hot_line *find_line(struct builder *builder, struct pp_hot_file
 }
 
 static void add_remark(struct builder *builder, const struct pp_row *row, const char *path, uint64_t number,
-		       struct pp_remark remark)
+                       struct pp_remark remark)
 {
 	if (!number || !*path)
 		return;
@@ -79,7 +80,8 @@ static void add_row(struct builder *builder, const struct pp_row *row, bool inli
 		}
 		for (size_t i = 1; i < frames->count; i++)
 			add_remark(builder, row, frames->items[i].file, frames->items[i].line,
-				   (struct pp_remark){ pp_profile_name(builder->profile, frames->items[i - 1].function), true, point->cells });
+			           (struct pp_remark){ pp_profile_name(builder->profile, frames->items[i - 1].function),
+			                               true, point->cells });
 	}
 	add_remark(builder, row, row->file, row->line, (struct pp_remark){ row->symbol, false, row->cells });
 	if (lineless.cells)

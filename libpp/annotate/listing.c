@@ -19,7 +19,8 @@ struct decoder {
 	size_t next_point;
 };
 
-static __attribute__((format(printf, 2, 0))) int append_list(struct op_buffer *text, const char *format, va_list arguments)
+static __attribute__((format(printf, 2, 0))) int append_list(struct op_buffer *text, const char *format,
+                                                             va_list arguments)
 {
 	OP_FREE char *piece = op_format_list(format, arguments);
 
@@ -81,7 +82,8 @@ static void add_instruction(struct decoder *decoder, uint64_t address, uint64_t 
 static asection *section_at(bfd *object, uint64_t vma)
 {
 	for (asection *section = object->sections; section; section = section->next)
-		if (section->flags & SEC_CODE && section->flags & SEC_HAS_CONTENTS && vma - bfd_section_vma(section) < bfd_section_size(section))
+		if (section->flags & SEC_CODE && section->flags & SEC_HAS_CONTENTS &&
+		    vma - bfd_section_vma(section) < bfd_section_size(section))
 			return section;
 	return NULL;
 }
@@ -111,7 +113,8 @@ static bool decode_range(struct decoder *decoder, bfd *object, uint64_t start, u
 		int decoded = decoder->decode(vma + at, &decoder->info);
 
 		step = OP_MAX(decoded, 1);
-		add_instruction(decoder, start + at, start + at + step, decoded > 0 ? op_trim(op_buffer_text(&decoder->text)) : "(bad)");
+		add_instruction(decoder, start + at, start + at + step,
+		                decoded > 0 ? op_trim(op_buffer_text(&decoder->text)) : "(bad)");
 	}
 	return true;
 }
@@ -127,12 +130,13 @@ static void prepare(struct decoder *decoder, bfd *object)
 	info->flavour = bfd_get_flavour(object);
 	info->arch = bfd_get_arch(object);
 	info->mach = bfd_get_mach(object);
-	info->endian = info->endian_code = info->display_endian = bfd_big_endian(object) ? BFD_ENDIAN_BIG : BFD_ENDIAN_LITTLE;
+	info->endian = info->endian_code = info->display_endian =
+		bfd_big_endian(object) ? BFD_ENDIAN_BIG : BFD_ENDIAN_LITTLE;
 	disassemble_init_for_target(info);
 }
 
 void pp_listing_init(struct pp_listing *listing, struct pp_disassembler *disassembler, struct pp_profile *profile,
-		     const struct pp_row *row)
+                     const struct pp_row *row)
 {
 	struct decoder decoder = { .profile = profile, .row = row, .listing = listing };
 

@@ -30,7 +30,7 @@ struct pp_disassembler {
 
 /* The listing's names last until the disassembler is used again. */
 void pp_listing_init(struct pp_listing *listing, struct pp_disassembler *disassembler, struct pp_profile *profile,
-		     const struct pp_row *row);
+                     const struct pp_row *row);
 void pp_listing_deinit(struct pp_listing *listing);
 void pp_disassembler_deinit(struct pp_disassembler *disassembler);
 

@@ -23,7 +23,8 @@ void pp_print_preamble(FILE *out, const struct pp_annotation *annotation)
 		fputs(" * Output annotated assembly listing with samples\n", out);
 	else
 		fprintf(out, " * Output annotated source file with samples\n * Output %s\n",
-			annotation->include_files.count || annotation->exclude_files.count ? "the selected files" : "all files");
+		        annotation->include_files.count || annotation->exclude_files.count ? "the selected files"
+		                                                                           : "all files");
 	fputs(" * \n", out);
 	pp_print_header(out, annotation->profile, " * ");
 	fputs(" */\n", out);
@@ -33,7 +34,7 @@ void pp_print_figures(FILE *out, const struct pp_columns *columns, const struct 
 {
 	for (size_t i = 0; i < columns->count; i++)
 		fprintf(out, "%s%6" PRIu64 " %s", i ? " " : "", cells[i].samples,
-			pp_format_percent(pp_percent(cells[i], columns->items[i].total)).text);
+		        pp_format_percent(pp_percent(cells[i], columns->items[i].total)).text);
 }
 
 void pp_print_margin(FILE *out, const struct pp_columns *columns, const struct pp_cell *cells, const char *text)

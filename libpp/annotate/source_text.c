@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 static void print_line(FILE *out, const struct pp_columns *columns, const struct pp_source *source, uint64_t number,
-		       const struct pp_hot_line *hot)
+                       const struct pp_hot_line *hot)
 {
 	OP_FREE char *text = pp_source_line(source, number);
 
@@ -19,8 +19,8 @@ static void print_line(FILE *out, const struct pp_columns *columns, const struct
 }
 
 /* Prints the lines from `first` to `last`, which have no samples, less those too far from a hot one. */
-static void print_cold(FILE *out, const struct pp_annotation *annotation, const struct pp_source *source, uint64_t first,
-		       uint64_t last, bool hot_follows)
+static void print_cold(FILE *out, const struct pp_annotation *annotation, const struct pp_source *source,
+                       uint64_t first, uint64_t last, bool hot_follows)
 {
 	const struct pp_columns *columns = &annotation->profile->columns;
 	uint64_t skip_from = first == 1 && annotation->context != PP_ALL_LINES ? 1 : first + annotation->context;
@@ -29,7 +29,8 @@ static void print_cold(FILE *out, const struct pp_annotation *annotation, const 
 	last = OP_MIN(last, pp_source_line_count(source));
 	for (uint64_t number = first; number <= last; number++) {
 		if (number == skip_from && last - number >= after) {
-			OP_FREE char *note = op_format("/* lines %" PRIu64 " to %" PRIu64 " have no samples */", number, last - after);
+			OP_FREE char *note = op_format("/* lines %" PRIu64 " to %" PRIu64 " have no samples */", number,
+			                               last - after);
 
 			pp_print_margin(out, columns, NULL, note);
 			fputc('\n', out);
@@ -50,7 +51,8 @@ static void print_total(FILE *out, const struct pp_annotation *annotation, const
 	pp_print_figures(out, &annotation->profile->columns, file->cells);
 	fputc('\n', out);
 	if (!source->place)
-		op_print_line(out, " * The source is not available: %s", source->problem ? source->problem : "it was not found");
+		op_print_line(out, " * The source is not available: %s",
+		              source->problem ? source->problem : "it was not found");
 	fputs(" */\n\n\n", out);
 }
 
@@ -81,7 +83,8 @@ static void print_lineless(FILE *out, const struct pp_annotation *annotation)
 	pp_print_figures(out, columns, total);
 	fputs("\n */\n\n\n", out);
 	OP_EACH(lineless, &annotation->heat.lineless) {
-		OP_FREE char *text = op_format("/* %s in %s */", lineless->row->symbol, lbasename(lineless->row->binary->image->path));
+		OP_FREE char *text = op_format("/* %s in %s */", lineless->row->symbol,
+		                               lbasename(lineless->row->binary->image->path));
 
 		pp_print_margin(out, columns, lineless->cells, text);
 		fputc('\n', out);
@@ -98,8 +101,9 @@ static void note_missing(const struct pp_annotation *annotation)
 			first = file->source;
 	if (first)
 		op_note(annotation->sources->search->input->notes,
-			"%zu of the source files were not found, such as %s; --source-map=FROM=TO or --search-dirs says where they are",
-			missing, first->path);
+		        "%zu of the source files were not found, such as %s; --source-map=FROM=TO or --search-dirs "
+		        "says where they are",
+		        missing, first->path);
 }
 
 void pp_annotate_source(FILE *out, struct pp_annotation *annotation)
@@ -127,7 +131,8 @@ static struct op_error *write_copy(int top, struct pp_annotation *annotation, co
 	OP_EACH(other, &annotation->sources->files)
 		if ((*other)->place && fstatat(parent, lbasename(path), &status, 0) == 0 &&
 		    status.st_dev == (*other)->status.st_dev && status.st_ino == (*other)->status.st_ino)
-			return op_error_hint(op_fail("it would overwrite the source itself"), "Choose another --output-dir.");
+			return op_error_hint(op_fail("it would overwrite the source itself"),
+			                     "Choose another --output-dir.");
 
 	OP_NEW_FILE struct op_new_file copy = { 0 };
 	OP_FREE char *text = NULL;
@@ -158,7 +163,8 @@ struct op_error *pp_annotate_source_tree(const char *directory, struct pp_annota
 	OP_EACH(file, &annotation->heat.files) {
 		if (!file->source->place)
 			continue;
-		OP_TRY(op_error_prefix(write_copy(top, annotation, file), "cannot write the copy of %s in %s", file->source->path, directory));
+		OP_TRY(op_error_prefix(write_copy(top, annotation, file), "cannot write the copy of %s in %s",
+		                       file->source->path, directory));
 		written++;
 	}
 	note_missing(annotation);

@@ -107,8 +107,8 @@ static void find(const struct pp_sources *sources, struct pp_source *source)
 	if (*source->path == '/')
 		try_path(source, search->root, "", source->path);
 	try_search_dirs(sources, source, source->path);
-	for (rest = strchr(source->path + 1, '/'); rest && sources->search_dirs.count && !is_shared_end(sources, source, rest);
-	     rest = strchr(rest + 1, '/'))
+	for (rest = strchr(source->path + 1, '/');
+	     rest && sources->search_dirs.count && !is_shared_end(sources, source, rest); rest = strchr(rest + 1, '/'))
 		try_search_dirs(sources, source, rest);
 }
 
@@ -132,8 +132,9 @@ bool pp_source_read(struct pp_sources *sources, struct pp_source *source, const 
 	}
 	source->looked = true;
 	if (source->place && image->mtime && op_nanoseconds(source->status.st_mtim) > image->mtime)
-		op_note(sources->search->input->notes, "warning: %s is newer than %s; if it was edited since the build, the lines are off",
-			source->place, image->path);
+		op_note(sources->search->input->notes,
+		        "warning: %s is newer than %s; if it was edited since the build, the lines are off",
+		        source->place, image->path);
 	return source->place;
 }
 

@@ -14,7 +14,7 @@
 #define ABOUT "/about-this-profile"
 
 static struct op_error *add(struct pp_archive *archive, enum pp_content content, const char *path, int fd,
-			    const struct stat *like, const char *original)
+                            const struct stat *like, const char *original)
 {
 	struct stat status;
 
@@ -50,7 +50,7 @@ static char *kept_path(const struct odb_image *image, enum odb_kept_kind kind)
 
 /* Writes `file` or `names` into the archive's store, unless another path of the same image did. */
 static struct op_error *add_kept(struct pp_archive *archive, const struct odb_image *image, enum odb_kept_kind kind,
-				 const struct op_elf *file, const struct odb_names *names)
+                                 const struct op_elf *file, const struct odb_names *names)
 {
 	OP_FREE char *path = kept_path(image, kind);
 	OP_CLOSE int fd = -1;
@@ -69,7 +69,7 @@ static int compare_numbers(const void *a, const void *b)
 
 /* Every sampled address of the image, under any of its paths, and the start of each function that holds one. */
 static void list_addresses(const struct pp_profile *profile, const struct odb_image_key *keys, size_t index,
-			   struct op_numbers *addresses)
+                           struct op_numbers *addresses)
 {
 	for (size_t i = index; i < profile->window->databases.count; i++) {
 		const struct odb_database *database = &profile->window->databases.items[i];
@@ -90,7 +90,7 @@ static void list_addresses(const struct pp_profile *profile, const struct odb_im
 }
 
 static struct op_error *add_resolved(struct pp_archive *archive, const struct pp_profile *profile,
-				     const struct odb_image_key *keys, size_t index)
+                                     const struct odb_image_key *keys, size_t index)
 {
 	struct pp_binary *binary = &profile->binaries[index];
 	ODB_NAMES struct odb_names names = { .base = pp_binary_shown(binary, 0) };
@@ -121,13 +121,15 @@ static bool can_go_at(const struct pp_archive *archive, const char *path)
 	       pp_bundle_has_room(archive->bundle, path);
 }
 
-static struct op_error *add_file(struct pp_archive *archive, enum pp_content content, const char *path, const struct pp_file *file)
+static struct op_error *add_file(struct pp_archive *archive, enum pp_content content, const char *path,
+                                 const struct pp_file *file)
 {
 	return add(archive, content, path, file->elf->fd, NULL, file->is_original ? file->place : NULL);
 }
 
 /* Beside the binary if it says what the file is called, as OProfile has it; else by build ID. */
-static struct op_error *add_debug_file(struct pp_archive *archive, const struct pp_binary *binary, const struct pp_file *file)
+static struct op_error *add_debug_file(struct pp_archive *archive, const struct pp_binary *binary,
+                                       const struct pp_file *file)
 {
 	const struct pp_files *files = &binary->files;
 	const struct op_elf *headers = files->code.elf ? files->code.elf : files->outline.elf;
@@ -144,7 +146,8 @@ static struct op_error *add_debug_file(struct pp_archive *archive, const struct 
 	if (path && can_go_at(archive, path))
 		return add_file(archive, PP_DEBUG_FILES, path, file);
 	if (!link.build_id.kind)
-		op_note(&archive->left_out, "%s: another debug file has its place; its names and lines are in", file->place);
+		op_note(&archive->left_out, "%s: another debug file has its place; its names and lines are in",
+		        file->place);
 	return NULL;
 }
 
@@ -157,7 +160,7 @@ static struct op_error *add_code(struct pp_archive *archive, const struct pp_bin
 		return add_debug_file(archive, binary, code);
 	if (can_go_at(archive, image->path))
 		return add_file(archive, PP_BINARIES, image->path, code);
-	if (code->elf->size == image->size && !code->bias)
+	if (code->elf->size == image->size && !code->bias && !code->has_other_symbols)
 		return add_kept(archive, image, ODB_KEPT_WHOLE, code->elf, NULL);
 	op_note(&archive->left_out, "%s: another build has its place; its names are in", code->place);
 	return NULL;
@@ -173,8 +176,9 @@ static struct op_error *add_files(struct pp_archive *archive, struct pp_binary *
 	if (files->code.elf)
 		OP_TRY(add_code(archive, binary));
 	else if (image->kind == ODB_FILE)
-		op_note(&archive->left_out, "the code of %s (%s); %s", image->path, files->trail.count ? files->trail.items[0] : "not found",
-			files->outline.elf ? "its names are in" : "it has no names");
+		op_note(&archive->left_out, "the code of %s (%s); %s", image->path,
+		        files->trail.count ? files->trail.items[0] : "not found",
+		        files->outline.elf ? "its names are in" : "it has no names");
 	if (files->outline.elf)
 		OP_TRY(add_kept(archive, image, ODB_KEPT_OUTLINE, files->outline.elf, NULL));
 	if (files->debug.elf)
@@ -213,7 +217,8 @@ static bool may_share(const struct pp_profile *profile, const struct pp_hot_file
 	for (size_t i = 0; i < profile->window->databases.count; i++) {
 		const struct pp_file *code = &profile->binaries[i].files.code;
 
-		if (profile->binaries[i].image == file->image && code->is_original && fstat(code->elf->fd, &binary) == 0)
+		if (profile->binaries[i].image == file->image && code->is_original &&
+		    fstat(code->elf->fd, &binary) == 0)
 			return binary.st_uid == file->source->status.st_uid;
 	}
 	return false;
@@ -235,14 +240,16 @@ static struct op_error *add_sources(struct pp_archive *archive, struct pp_profil
 		if (!pp_source_read(archive->sources, file->source, file->image)) {
 			example = missing++ ? example : source->path;
 		} else if (!may_share(profile, file)) {
-			op_note(&archive->left_out, "%s: it is private, and not known to belong to the binary's owner", source->place);
+			op_note(&archive->left_out, "%s: it is private, and not known to belong to the binary's owner",
+			        source->place);
 		} else if (can_go_at(archive, path)) {
 			OP_TRY(op_memory_file(source->content.items, source->content.count, &fd));
 			OP_TRY(add(archive, PP_SOURCES, path, fd, &source->status, source->place));
 		}
 	}
 	if (missing)
-		op_note(&archive->left_out, "%zu of the source files, such as %s: not found (see --source-map)", missing, example);
+		op_note(&archive->left_out, "%zu of the source files, such as %s: not found (see --source-map)",
+		        missing, example);
 	return NULL;
 }
 
@@ -250,13 +257,14 @@ static void describe_contents(FILE *out, const struct pp_archive *archive)
 {
 	fputs("A profile recorded by " PACKAGE_NAME ". Read it with\n\n"
 	      "    opreport -l archive:PATH\n    opannotate -s -a archive:PATH\n\n"
-	      "where PATH is the directory above this one, or the tar file.\n\n", out);
+	      "where PATH is the directory above this one, or the tar file.\n\n",
+	      out);
 	pp_archive_summary(archive, out);
 }
 
 /* Without `describe`, it is the table of contents. */
 static struct op_error *add_description(struct pp_archive *archive, const struct pp_profile *profile, const char *path,
-					void (*describe)(FILE *out, const struct pp_profile *profile))
+                                        void (*describe)(FILE *out, const struct pp_profile *profile))
 {
 	OP_FREE char *text = NULL;
 	OP_CLOSE int fd = -1;
@@ -304,12 +312,13 @@ struct op_error *pp_archive_write(struct pp_archive *archive)
 void pp_archive_summary(const struct pp_archive *archive, FILE *out)
 {
 	static const char *const titles[PP_CONTENTS] = {
-		"windows of samples", "tables of names and lines, the kernel's included", "binaries", "debug files",
+		"windows of samples", "tables of names and lines, the kernel's included",     "binaries", "debug files",
 		"source files",       "descriptions of the machine, images and process maps",
 	};
 
 	for (size_t i = 0; i < PP_CONTENTS; i++)
-		op_print_line(out, "%6" PRIu64 " %10s  %s", archive->totals[i].files, op_format_size(archive->totals[i].bytes).text, titles[i]);
+		op_print_line(out, "%6" PRIu64 " %10s  %s", archive->totals[i].files,
+		              op_format_size(archive->totals[i].bytes).text, titles[i]);
 	OP_EACH(item, &archive->left_out)
 		op_print_line(out, "Left out: %s", *item);
 }

@@ -25,14 +25,15 @@ static const struct {
 	const char *suffix;
 	int filter;
 } tar_kinds[] = {
-	{ ".tar.zst", ARCHIVE_FILTER_ZSTD }, { ".tzst", ARCHIVE_FILTER_ZSTD },     { ".tar.gz", ARCHIVE_FILTER_GZIP },
-	{ ".tgz", ARCHIVE_FILTER_GZIP },     { ".tar.xz", ARCHIVE_FILTER_XZ },     { ".tar.bz2", ARCHIVE_FILTER_BZIP2 },
+	{ ".tar.zst", ARCHIVE_FILTER_ZSTD }, { ".tzst", ARCHIVE_FILTER_ZSTD }, { ".tar.gz", ARCHIVE_FILTER_GZIP },
+	{ ".tgz", ARCHIVE_FILTER_GZIP },     { ".tar.xz", ARCHIVE_FILTER_XZ }, { ".tar.bz2", ARCHIVE_FILTER_BZIP2 },
 	{ ".tar", ARCHIVE_FILTER_NONE },
 };
 
 static struct op_error *tar_error(struct archive *tar)
 {
-	return archive_errno(tar) > 0 ? op_fail_errno(archive_errno(tar), "%s", "") : op_fail("%s", archive_error_string(tar));
+	return archive_errno(tar) > 0 ? op_fail_errno(archive_errno(tar), "%s", "")
+	                              : op_fail("%s", archive_error_string(tar));
 }
 
 static struct op_error *open_tar(struct pp_bundle *bundle, size_t kind)
@@ -50,7 +51,8 @@ static struct op_error *open_tar(struct pp_bundle *bundle, size_t kind)
 	OP_TRY(op_new_file_init(&bundle->tar_file, bundle->directory, 0600));
 	bundle->tar = archive_write_new();
 	/* GNU's format takes names as bytes, whatever their encoding. */
-	if (archive_write_set_format_gnutar(bundle->tar) || archive_write_add_filter(bundle->tar, tar_kinds[kind].filter) ||
+	if (archive_write_set_format_gnutar(bundle->tar) ||
+	    archive_write_add_filter(bundle->tar, tar_kinds[kind].filter) ||
 	    archive_write_open_fd(bundle->tar, bundle->tar_file.fd))
 		return tar_error(bundle->tar);
 	return NULL;
@@ -69,7 +71,8 @@ static struct op_error *open_directory(struct pp_bundle *bundle)
 	OP_TRY(op_make_directory(bundle->path, 0700, &bundle->directory));
 	OP_TRY(op_list_directory(bundle->directory, &present));
 	if (present.count)
-		return op_error_hint(op_fail("it is not empty"), "Choose a new directory, so that nothing is overwritten.");
+		return op_error_hint(op_fail("it is not empty"),
+		                     "Choose a new directory, so that nothing is overwritten.");
 	/* A binary may be private only through the directories above it. */
 	return fchmod(bundle->directory, 0700) ? op_fail_errno(errno, "cannot make it private") : NULL;
 }
@@ -90,7 +93,8 @@ struct op_error *pp_bundle_create(const char *path, struct pp_bundle **bundle)
 	made->path = op_copy(path);
 	while (path && kind < OP_COUNT(tar_kinds) && !op_ends_with(path, tar_kinds[kind].suffix))
 		kind++;
-	struct op_error *error = !path ? NULL : failure(made, kind < OP_COUNT(tar_kinds) ? open_tar(made, kind) : open_directory(made));
+	struct op_error *error =
+		!path ? NULL : failure(made, kind < OP_COUNT(tar_kinds) ? open_tar(made, kind) : open_directory(made));
 
 	if (error)
 		pp_bundle_destroy(made);
@@ -143,7 +147,8 @@ static struct op_error *write_to_tar(void *tar, uint64_t offset, const void *byt
 }
 
 /* `fd` is -1 for a directory. */
-static struct op_error *add_to_tar(struct pp_bundle *bundle, const char *path, int fd, uint64_t size, mode_t mode, time_t mtime)
+static struct op_error *add_to_tar(struct pp_bundle *bundle, const char *path, int fd, uint64_t size, mode_t mode,
+                                   time_t mtime)
 {
 	OP_FREE char *name = op_format("%s%s", bundle->top, path);
 	struct archive_entry *entry = archive_entry_new();
@@ -158,8 +163,8 @@ static struct op_error *add_to_tar(struct pp_bundle *bundle, const char *path, i
 	return result < ARCHIVE_WARN ? tar_error(bundle->tar) : op_read_chunks(fd, 0, size, write_to_tar, bundle->tar);
 }
 
-static struct op_error *add_to_directory(const struct pp_bundle *bundle, const char *path, int fd, uint64_t size, mode_t mode,
-					 struct timespec mtime)
+static struct op_error *add_to_directory(const struct pp_bundle *bundle, const char *path, int fd, uint64_t size,
+                                         mode_t mode, struct timespec mtime)
 {
 	OP_CLOSE int parent = -1;
 
@@ -187,14 +192,15 @@ struct op_error *pp_bundle_add(struct pp_bundle *bundle, const char *path, int f
 	if (fstat(fd, &status))
 		return op_fail_errno(errno, "cannot read %s", path);
 	return failure(bundle, bundle->tar ? add_to_tar(bundle, path, fd, status.st_size, mode, like->st_mtime)
-					   : add_to_directory(bundle, path, fd, status.st_size, mode, like->st_mtim));
+	                                   : add_to_directory(bundle, path, fd, status.st_size, mode, like->st_mtim));
 }
 
 struct op_error *pp_bundle_finish(struct pp_bundle *bundle)
 {
 	if (bundle->tar)
-		OP_TRY(failure(bundle, archive_write_close(bundle->tar) ? tar_error(bundle->tar)
-									: op_new_file_commit(&bundle->tar_file, lbasename(bundle->path))));
+		OP_TRY(failure(bundle, archive_write_close(bundle->tar)
+		                               ? tar_error(bundle->tar)
+		                               : op_new_file_commit(&bundle->tar_file, lbasename(bundle->path))));
 	/* The session may be deleted next. */
 	else if (bundle->path && syncfs(bundle->directory))
 		return failure(bundle, op_fail_errno(errno, "%s", ""));

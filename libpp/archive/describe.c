@@ -17,13 +17,14 @@ void pp_describe_images(FILE *out, const struct pp_profile *profile)
 	op_print_line(out, "%10s %10s  %-48s %s", "samples", "unnamed", "identity", "image");
 	for (size_t i = 0; i < profile->window->databases.count; i++) {
 		const struct odb_image *image = profile->binaries[i].image;
-		OP_FREE char *identity = image->identity.kind
-						 ? op_format("%s:%s", image->identity.kind == OP_IDENTITY_BUILD_ID ? "build" : "xxh128",
-							     op_identity_hex(&image->identity).text)
-						 : xstrdup("-");
+		OP_FREE char *identity =
+			image->identity.kind
+				? op_format("%s:%s", image->identity.kind == OP_IDENTITY_BUILD_ID ? "build" : "xxh128",
+		                            op_identity_hex(&image->identity).text)
+				: xstrdup("-");
 
-		op_print_line(out, "%10" PRIu64 " %10" PRIu64 "  %-48s %s", profile->coverage[i].samples, profile->coverage[i].unnamed,
-			      identity, image->path);
+		op_print_line(out, "%10" PRIu64 " %10" PRIu64 "  %-48s %s", profile->coverage[i].samples,
+		              profile->coverage[i].unnamed, identity, image->path);
 	}
 }
 
@@ -33,7 +34,7 @@ static int compare_mappings(const void *first, const void *second)
 
 	return a->app != b->app   ? OP_COMPARE(a->app, b->app)
 	       : a->pid != b->pid ? OP_COMPARE(a->pid, b->pid)
-				  : OP_COMPARE(a->start, b->start);
+	                          : OP_COMPARE(a->start, b->start);
 }
 
 void pp_describe_maps(FILE *out, const struct pp_profile *profile)
@@ -55,15 +56,17 @@ void pp_describe_maps(FILE *out, const struct pp_profile *profile)
 			else
 				op_print_line(out, "Further processes, with sizes but no addresses: %s", app);
 		}
-		op_print_line(out, "  %08" PRIx64 "-%08" PRIx64 " %08" PRIx64 " %s", mapping->start, mapping->start + mapping->size,
-			      mapping->offset, window->databases.items[mapping->image].image.path);
+		op_print_line(out, "  %08" PRIx64 "-%08" PRIx64 " %08" PRIx64 " %s", mapping->start,
+		              mapping->start + mapping->size, mapping->offset,
+		              window->databases.items[mapping->image].image.path);
 	}
 	free(mappings.items);
 }
 
 void pp_describe_kernel(FILE *out, const struct pp_profile *profile)
 {
-	op_print_line(out, "Text symbols from kallsyms: offset, size, name. Offsets count from _text, or from a module's first symbol.");
+	op_print_line(out, "Text symbols from kallsyms: offset, size, name. Offsets count from _text, or from a "
+	                   "module's first symbol.");
 	for (size_t i = 0; i < profile->window->databases.count; i++) {
 		struct pp_binary *binary = &profile->binaries[i];
 

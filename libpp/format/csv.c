@@ -53,8 +53,9 @@ static void print_heading(struct sheet *sheet)
 		bool shown;
 		const char *name;
 	} headings[] = {
-		{ sheet->apps, "app" },        { sheet->images, "image" },    { sheet->symbols, "symbol" }, { sheet->symbols, "vma" },
-		{ sheet->inlines, "inlined" }, { sheet->details, "address" }, { sheet->files, "file" },     { sheet->lines, "line" },
+		{ sheet->apps, "app" },    { sheet->images, "image" },    { sheet->symbols, "symbol" },
+		{ sheet->symbols, "vma" }, { sheet->inlines, "inlined" }, { sheet->details, "address" },
+		{ sheet->files, "file" },  { sheet->lines, "line" },
 	};
 
 	for (size_t i = 0; i < OP_COUNT(headings); i++)
@@ -64,7 +65,8 @@ static void print_heading(struct sheet *sheet)
 		const struct odb_event *event = sheet->columns->events.items[sheet->columns->items[i].event].first;
 		const char *mode = !event->kernel ? ":user" : !event->user ? ":kernel" : "";
 		/* An event's count is left out, since a script should find its column at any rate. */
-		OP_FREE char *name = sheet->columns->axis == ODB_EVENT ? op_format("%s%s", event->name, mode) : pp_column_name(sheet->columns, i);
+		OP_FREE char *name = sheet->columns->axis == ODB_EVENT ? op_format("%s%s", event->name, mode)
+		                                                       : pp_column_name(sheet->columns, i);
 		OP_FREE char *samples = op_format("samples:%s", name);
 		OP_FREE char *percent = op_format("percent:%s", name);
 
@@ -74,10 +76,11 @@ static void print_heading(struct sheet *sheet)
 	end_line(sheet);
 }
 
-static void print_line(struct sheet *sheet, const struct pp_row *row, const struct pp_point *point, const struct pp_cell *cells)
+static void print_line(struct sheet *sheet, const struct pp_row *row, const struct pp_point *point,
+                       const struct pp_cell *cells)
 {
 	struct odb_frame frame = point && sheet->files ? pp_line_at(row->binary, point->address)
-						       : (struct odb_frame){ .file = row->file, .line = row->line };
+	                                               : (struct odb_frame){ .file = row->file, .line = row->line };
 
 	if (sheet->apps)
 		text_cell(sheet, row->app);
@@ -96,7 +99,8 @@ static void print_line(struct sheet *sheet, const struct pp_row *row, const stru
 	if (sheet->lines)
 		fprintf(sheet->out, ",%.0" PRIu64, frame.line); /* empty for 0 */
 	for (size_t i = 0; i < sheet->columns->count; i++)
-		fprintf(sheet->out, ",%" PRIu64 ",%.4f", cells[i].samples, pp_percent(cells[i], sheet->columns->items[i].total));
+		fprintf(sheet->out, ",%" PRIu64 ",%.4f", cells[i].samples,
+		        pp_percent(cells[i], sheet->columns->items[i].total));
 	end_line(sheet);
 }
 

@@ -32,7 +32,8 @@ static void add_window(json_object *object, const struct odb_window *window)
 		json_object *item = pp_json_item(databases);
 
 		pp_json_text(item, "image", database->image.path);
-		pp_json_text(item, "image_id", database->image.identity.kind ? op_identity_hex(&database->image.identity).text : NULL);
+		pp_json_text(item, "image_id",
+		             database->image.identity.kind ? op_identity_hex(&database->image.identity).text : NULL);
 		pp_json_number(item, "samples", samples_in(database));
 		pp_json_number(item, "entries", database->counts.used);
 		pp_json_number(item, "bytes", database->stored_bytes);
@@ -41,15 +42,16 @@ static void add_window(json_object *object, const struct odb_window *window)
 
 static void print_window(FILE *out, const struct odb_window *window)
 {
-	op_print_line(out, "Window %s, from %s to %s", odb_window_name(window).text, op_format_time(window->utc.start).text,
-		      op_format_time(window->utc.end).text);
+	op_print_line(out, "Window %s, from %s to %s", odb_window_name(window).text,
+	              op_format_time(window->utc.start).text, op_format_time(window->utc.end).text);
 	op_print_line(out, "%10s %9s %9s  %-40s %s", "samples", "entries", "bytes", "identity", "image");
 	OP_EACH(database, &window->databases)
 		if (database->counts.used)
-			op_print_line(out, "%10" PRIu64 " %9zu %9" PRIu64 "  %-40s %s", samples_in(database), database->counts.used,
-				      database->stored_bytes,
-				      database->image.identity.kind ? op_identity_hex(&database->image.identity).text : "-",
-				      database->image.path);
+			op_print_line(out, "%10" PRIu64 " %9zu %9" PRIu64 "  %-40s %s", samples_in(database),
+			              database->counts.used, database->stored_bytes,
+			              database->image.identity.kind ? op_identity_hex(&database->image.identity).text
+			                                            : "-",
+			              database->image.path);
 }
 
 static struct op_error *list_window(void *self, const struct odb_origin *origin, const struct odb_window *window)

@@ -19,7 +19,8 @@ struct odb_frame pp_line_at(struct pp_binary *binary, uint64_t address)
 {
 	const struct pp_frames *frames = pp_binary_frames(binary, address, false);
 
-	return frames->count && frames->items[0].line ? frames->items[0] : (struct odb_frame){ .function = "", .file = "" };
+	return frames->count && frames->items[0].line ? frames->items[0]
+	                                              : (struct odb_frame){ .function = "", .file = "" };
 }
 
 static void print_event(FILE *out, const struct pp_event *event, const char *prefix)
@@ -27,7 +28,8 @@ static void print_event(FILE *out, const struct pp_event *event, const char *pre
 	const struct odb_event *first = event->first;
 
 	op_print_line(out, "%sCounted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) count %" PRIu64, prefix,
-		      first->name, first->description, first->unit_mask, first->mask_description, pp_event_count(event));
+	              first->name, first->description, first->unit_mask, first->mask_description,
+	              pp_event_count(event));
 }
 
 static void print_account(FILE *out, const struct pp_event *event, const char *prefix)
@@ -51,8 +53,8 @@ static void print_account(FILE *out, const struct pp_event *event, const char *p
 static void print_column(FILE *out, enum odb_label axis, uint64_t label, const char *prefix)
 {
 	const char *title = axis == ODB_CPU   ? "Samples on CPU"
-			    : axis == ODB_TID ? "Processes with a thread ID of"
-					      : "Processes with a thread group ID of";
+	                    : axis == ODB_TID ? "Processes with a thread ID of"
+	                                      : "Processes with a thread group ID of";
 
 	if (label)
 		op_print_line(out, "%s%s %" PRIu64, prefix, title, label - 1);
@@ -75,8 +77,8 @@ void pp_print_header(FILE *out, const struct pp_profile *profile, const char *pr
 		print_event(out, event, prefix);
 	if (window->duration)
 		op_print_line(out, "%sRecorded for %.1f s on %s, from %s to %s", prefix, (double)window->duration / 1e9,
-			      host ? host : "an unknown host", op_format_time(window->utc.start).text,
-			      op_format_time(window->utc.end).text);
+		              host ? host : "an unknown host", op_format_time(window->utc.start).text,
+		              op_format_time(window->utc.end).text);
 	OP_EACH(event, &columns->events)
 		print_account(out, event, prefix);
 	OP_EACH(note, &window->notes)

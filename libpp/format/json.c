@@ -55,7 +55,7 @@ static json_object *new_fraction(double value)
 }
 
 void pp_json_cells(json_object *object, const struct pp_columns *columns, const struct pp_cell *cells,
-		   const struct pp_cell *wholes)
+                   const struct pp_cell *wholes)
 {
 	json_object *samples = pp_json_array(object, "samples"), *weight = pp_json_array(object, "weight");
 	json_object *percent = pp_json_array(object, "percent");
@@ -63,7 +63,8 @@ void pp_json_cells(json_object *object, const struct pp_columns *columns, const 
 	for (size_t i = 0; i < columns->count; i++) {
 		json_object_array_add(samples, json_object_new_uint64(cells[i].samples));
 		json_object_array_add(weight, json_object_new_uint64(cells[i].weight));
-		json_object_array_add(percent, new_fraction(pp_percent(cells[i], wholes ? wholes[i] : columns->items[i].total)));
+		json_object_array_add(percent,
+		                      new_fraction(pp_percent(cells[i], wholes ? wholes[i] : columns->items[i].total)));
 	}
 }
 
@@ -92,7 +93,8 @@ static void add_event(json_object *object, const struct pp_event *event)
 	pp_json_text(object, "name", first->name);
 	pp_json_text(object, "description", first->description);
 	pp_json_number(object, "count", pp_event_count(event));
-	attach(object, "frequency", first->frequency && !event->rates_differ ? json_object_new_uint64(first->frequency) : NULL);
+	attach(object, "frequency",
+	       first->frequency && !event->rates_differ ? json_object_new_uint64(first->frequency) : NULL);
 	pp_json_number(object, "unit_mask", first->unit_mask);
 	attach(object, "kernel", json_object_new_boolean(first->kernel));
 	attach(object, "user", json_object_new_boolean(first->user));
@@ -114,7 +116,10 @@ static void add_column(json_object *object, const struct pp_columns *columns, si
 	pp_json_text(object, "name", name);
 	pp_json_number(object, "event", column->event);
 	if (columns->axis != ODB_EVENT)
-		attach(object, columns->axis == ODB_CPU ? "cpu" : columns->axis == ODB_TID ? "tid" : "tgid",
+		attach(object,
+		       columns->axis == ODB_CPU   ? "cpu"
+		       : columns->axis == ODB_TID ? "tid"
+		                                  : "tgid",
 		       column->label ? json_object_new_uint64(column->label - 1) : NULL);
 	pp_json_number(object, "samples", column->total.samples);
 }
@@ -152,7 +157,8 @@ json_object *pp_json_document(const struct pp_profile *profile)
 
 void pp_json_finish(FILE *out, json_object *document)
 {
-	fprintf(out, "%s\n", json_object_to_json_string_ext(document, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE));
+	fprintf(out, "%s\n",
+	        json_object_to_json_string_ext(document, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE));
 	json_object_put(document);
 }
 
@@ -192,7 +198,8 @@ void pp_json_inlined(json_object *object, struct pp_profile *profile, struct pp_
 	}
 }
 
-static void add_details(json_object *details, struct pp_profile *profile, const struct pp_row *row, const struct pp_layout *layout)
+static void add_details(json_object *details, struct pp_profile *profile, const struct pp_row *row,
+                        const struct pp_layout *layout)
 {
 	OP_EACH(point, &row->points) {
 		json_object *detail = pp_json_item(details);

@@ -16,7 +16,7 @@ json_object *pp_json_item(json_object *array);
 
 /* "samples", "weight" and "percent", each with one entry a column. `wholes` may be NULL for the totals. */
 void pp_json_cells(json_object *object, const struct pp_columns *columns, const struct pp_cell *cells,
-		   const struct pp_cell *wholes);
+                   const struct pp_cell *wholes);
 /* "file" and "line"; null if unknown. */
 void pp_json_line(json_object *object, const char *file, uint64_t line);
 /* "inlined_calls": innermost first, each function with the place that it was called from. */

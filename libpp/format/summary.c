@@ -33,17 +33,17 @@ static void print_heading(FILE *out, const struct pp_columns *columns, const cha
 	fputc('\n', out);
 }
 
-static void print_row(FILE *out, const struct pp_columns *columns, const struct pp_cell *cells, const struct pp_cell *wholes,
-		      const char *path, const struct pp_layout *layout)
+static void print_row(FILE *out, const struct pp_columns *columns, const struct pp_cell *cells,
+                      const struct pp_cell *wholes, const char *path, const struct pp_layout *layout)
 {
 	for (size_t i = 0; i < columns->count; i++)
 		fprintf(out, "%9" PRIu64 " %s ", cells[i].samples,
-			pp_format_percent(pp_percent(cells[i], wholes ? wholes[i] : columns->items[i].total)).text);
+		        pp_format_percent(pp_percent(cells[i], wholes ? wholes[i] : columns->items[i].total)).text);
 	op_print_line(out, "%s", layout->long_names ? path : lbasename(path));
 }
 
 static void print_application(FILE *out, const struct pp_columns *columns, const struct application *app,
-			      const struct pp_layout *layout)
+                              const struct pp_layout *layout)
 {
 	const struct pp_cell *wholes = layout->global_percent ? NULL : app->cells;
 
@@ -94,7 +94,8 @@ void pp_format_summary(FILE *out, struct pp_profile *profile, const struct pp_la
 		print_heading(out, columns, "");
 	}
 	for (size_t i = 0; i < apps.count; i++)
-		print_application(out, columns, &apps.items[layout->reverse && !layout->keep_order ? apps.count - 1 - i : i], layout);
+		print_application(out, columns,
+		                  &apps.items[layout->reverse && !layout->keep_order ? apps.count - 1 - i : i], layout);
 	OP_EACH(app, &apps) {
 		free(app->cells);
 		free(app->rows.items);

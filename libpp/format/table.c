@@ -65,7 +65,7 @@ static void print_heading(struct table *table)
 }
 
 static void print_figures(struct table *table, uint64_t vma, const struct pp_cell *cells, const struct pp_cell *wholes,
-			  struct pp_cell *running)
+                          struct pp_cell *running)
 {
 	const struct pp_columns *columns = &table->profile->columns;
 	char address[24];
@@ -101,7 +101,7 @@ static void print_details(struct table *table, const struct pp_row *row)
 	OP_EACH(point, &row->points) {
 		table->padding = 2;
 		print_figures(table, pp_binary_shown(row->binary, point->address), point->cells,
-			      table->layout->global_percent ? NULL : row->cells, running);
+		              table->layout->global_percent ? NULL : row->cells, running);
 		if (table->lines) {
 			struct odb_frame frame = pp_line_at(row->binary, point->address);
 
@@ -152,7 +152,8 @@ void pp_format_table(FILE *out, struct pp_profile *profile, const struct pp_layo
 
 		table.images |= row->binary && row->app && strcmp(row->binary->image->path, row->app) != 0;
 		table.apps |= row->app != profile->rows.items[0].app;
-		if (table.addresses && (row->has_address || row->points.count) && pp_binary_shown(row->binary, last) > UINT32_MAX)
+		if (table.addresses && (row->has_address || row->points.count) &&
+		    pp_binary_shown(row->binary, last) > UINT32_MAX)
 			table.digits = 16;
 	}
 	if (layout->header) {

@@ -47,37 +47,56 @@ static void explain_file(FILE *out, struct pp_binary *binary)
 	const struct pp_files *files = pp_binary_files(binary);
 	bool has_build_id = image->identity.kind == OP_IDENTITY_BUILD_ID;
 
+	if (files->code.has_other_symbols && !files->outline.elf) {
+		op_print_line(
+			out,
+			"  Cause: the file has had its symbols changed since it was sampled, and they were not kept.");
+		op_print_line(out, "  Fix: name a directory with the file as it was by --image-path.");
+		return;
+	}
 	if (has_symbol_table(files)) {
-		op_print_line(out, "  Cause: its symbol table has nothing at these addresses, as for code that the linker made.");
+		op_print_line(
+			out,
+			"  Cause: its symbol table has nothing at these addresses, as for code that the linker made.");
 		op_print_line(out, "  Fix: none is needed; opannotate -a shows the instructions.");
 		return;
 	}
 	if (!files->code.elf && !files->outline.elf) {
-		op_print_line(out, "  Cause: the sampled build is in none of these places, and its names were not kept.");
-		op_print_line(out, "  Fix: name a directory with that very build by --image-path, or its system's files by --root.");
+		op_print_line(out,
+		              "  Cause: the sampled build is in none of these places, and its names were not kept.");
+		op_print_line(out, "  Fix: name a directory with that very build by --image-path, or its system's "
+		                   "files by --root.");
 		return;
 	}
 	OP_FREE char *package = image->kind == ODB_FILE ? package_of(binary->search, image->path) : NULL;
 
-	op_print_line(out, "  Cause: it is stripped, so only exported functions have names, and no debug file was found.");
+	op_print_line(out,
+	              "  Cause: it is stripped, so only exported functions have names, and no debug file was found.");
 	if (image->kind == ODB_VDSO)
 		op_print_line(out, "  Fix: install the kernel's debug package (on Debian, linux-image-RELEASE-dbg).");
 	else if (package)
-		op_print_line(out, "  Fix: install %s-dbgsym (from Debian's debug archive) or %s-dbg, in the sampled version%s.", package,
-			      package, has_build_id ? ", or set DEBUGINFOD_URLS" : "");
+		op_print_line(
+			out,
+			"  Fix: install %s-dbgsym (from Debian's debug archive) or %s-dbg, in the sampled version%s.",
+			package, package, has_build_id ? ", or set DEBUGINFOD_URLS" : "");
 	else
-		op_print_line(out, "  Fix: install its debug package, or name the directory of its debug file or unstripped build by "
-				   "--debug-dir%s.", has_build_id ? ", or set DEBUGINFOD_URLS" : "");
+		op_print_line(out,
+		              "  Fix: install its debug package, or name the directory of its debug file or unstripped "
+		              "build by "
+		              "--debug-dir%s.",
+		              has_build_id ? ", or set DEBUGINFOD_URLS" : "");
 }
 
 static void explain(FILE *out, struct pp_binary *binary, const struct pp_coverage *coverage)
 {
 	const struct odb_image *image = binary->image;
 
-	op_print_line(out, "%s: %" PRIu64 " of %" PRIu64 " samples have no name", image->path, coverage->unnamed, coverage->samples);
+	op_print_line(out, "%s: %" PRIu64 " of %" PRIu64 " samples have no name", image->path, coverage->unnamed,
+	              coverage->samples);
 	if (image->identity.kind)
-		op_print_line(out, "  %s: %s", image->identity.kind == OP_IDENTITY_BUILD_ID ? "Build ID" : "Content hash",
-			      op_identity_hex(&image->identity).text);
+		op_print_line(out, "  %s: %s",
+		              image->identity.kind == OP_IDENTITY_BUILD_ID ? "Build ID" : "Content hash",
+		              op_identity_hex(&image->identity).text);
 	if (pp_binary_files(binary)->trail.count)
 		op_print_line(out, "  Searched:");
 	OP_EACH(step, &binary->files.trail)
@@ -87,10 +106,14 @@ static void explain(FILE *out, struct pp_binary *binary, const struct pp_coverag
 		op_print_line(out, "  Cause: when it was sampled, %s.", image->problem);
 	} else if (image->kind == ODB_ANONYMOUS) {
 		op_print_line(out, "  Cause: this code is in no file, and no perf map or jitdump named it in time.");
-		op_print_line(out, "  Fix: have the runtime write one, as node --perf-basic-prof or java -XX:+DumpPerfMapAtExit do.");
+		op_print_line(out, "  Fix: have the runtime write one, as node --perf-basic-prof or java "
+		                   "-XX:+DumpPerfMapAtExit do.");
 	} else if (image->kind == ODB_KERNEL || image->kind == ODB_MODULE) {
-		op_print_line(out, "  Cause: the symbols that the daemon kept from kallsyms are missing, or have nothing there.");
-		op_print_line(out, "  Fix: copy the whole session directory, or name the directory of the vmlinux by --image-path.");
+		op_print_line(
+			out,
+			"  Cause: the symbols that the daemon kept from kallsyms are missing, or have nothing there.");
+		op_print_line(out, "  Fix: copy the whole session directory, or name the directory of the vmlinux by "
+		                   "--image-path.");
 	} else {
 		explain_file(out, binary);
 	}
@@ -98,7 +121,8 @@ static void explain(FILE *out, struct pp_binary *binary, const struct pp_coverag
 
 static int compare_unnamed(const void *a, const void *b)
 {
-	return OP_COMPARE((*(const struct pp_coverage *const *)b)->unnamed, (*(const struct pp_coverage *const *)a)->unnamed);
+	return OP_COMPARE((*(const struct pp_coverage *const *)b)->unnamed,
+	                  (*(const struct pp_coverage *const *)a)->unnamed);
 }
 
 void pp_format_why(FILE *out, struct pp_profile *profile, const struct pp_layout *layout)

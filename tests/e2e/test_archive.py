@@ -69,7 +69,7 @@ class Archive(DaemonCase):
         opened = re.findall(r"= \d+<(.*)>$", (self.dir / "trace").read_text(), re.MULTILINE)
         after_start = opened[opened.index(str(self.dir / "out")):]
         self.assertIn(str(self.inside("out", self.source)), after_start)
-        self.assertEqual([path for path in after_start if not path.startswith((str(self.dir / "out"), "/memfd:", "/proc/"))], ["/"])
+        self.assertEqual([path for path in after_start if not path.startswith((str(self.dir / "out"), "/memfd:", "/proc/", "/usr/share/zoneinfo/"))], ["/"])
 
     def test_an_unpacked_or_repacked_archive_reads_the_same(self):
         self.tool("oparchive", "-o", "first.tar.gz", *self.mine)

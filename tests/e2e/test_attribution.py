@@ -192,6 +192,21 @@ class Versions(DaemonCase):
         self.assertEqual(list(self.symbols("-x", old)), ["(no symbols)"])
         self.assertIn("its file changed", self.tool("opreport", "--why", old).stdout)
 
+    def test_builds_that_differ_only_in_a_name_share_a_build_id_and_stay_apart(self):
+        def build(function):
+            return self.named("program", function, "-g0", f"-Wl,--build-id=0x{'cd' * 20}")
+
+        with self.recording():
+            self.run_command(build("in_old"), "0.5")
+            self.run_command(build("in_new"), "0.25")
+        self.tool("oparchive", "-o", "out", "program")
+        for symbols in [self.symbols("program"), self.symbols("archive:out")]:
+            self.assert_spun(symbols["in_old"], 0.5)
+            self.assert_spun(symbols["in_new"], 0.25)
+        shutil.rmtree(self.session / "opscope/images")
+        build("in_odd")
+        self.assertNotIn("in_odd", self.symbols("program"))
+
     def test_a_rebuild_or_strip_after_the_run_changes_no_name(self):
         program = self.named("a", "alpha")
         self.record(program, "0.2")

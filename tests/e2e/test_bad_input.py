@@ -165,8 +165,10 @@ class Starting(DaemonCase):
             self.skipTest("so many CPUs need more than 64 descriptors")
         program = self.named("a", "alpha")
         copies = [shutil.copy(program, self.dir / f"copy{i}") for i in range(300)]
-        with self.recording(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))):
+        few = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))}
+        with self.recording(**few):
             for copy in copies:
                 self.run_command(copy, "0.004")
-        rows = self.report("-l", "-x", "copy*", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))["rows"]
+        rows = self.report("-l", "-x", "copy*")["rows"]
         self.assertGreater(len([row for row in rows if row["symbol"] == "alpha"]), 290)
+        self.assertIn("raise ulimit", self.tool("opreport", "-l", "copy*", **few).stderr)

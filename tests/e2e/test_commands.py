@@ -96,7 +96,7 @@ class Ophelp(Case):
                     yield re.search(r"name:(\S+)", line)[1]
 
         cpus = [str(path.parent.relative_to(top)) for path in top.glob("*/**/events")]
-        self.assertEqual(len(cpus), 90)
+        self.assertEqual(len(cpus), 89)
         options = {"env": {"OPROFILE_EVENTS_DIR": str(top)}}
         for cpu in cpus:
             with self.subTest(cpu):

@@ -43,9 +43,8 @@ class Jit(DaemonCase):
 
     def check_node(self, flag):
         self.need("node")
-        (self.dir / "hot.js").write_text(SCRIPT)
-        self.record(*CONTAINER, "node", flag, "hot.js")
-        for file in [*self.dir.glob("jit-*.dump"), *self.dir.glob("tmp/*")]:
+        self.record(*CONTAINER, "env", "--chdir=/tmp", "node", flag, "--eval", SCRIPT)
+        for file in self.dir.glob("tmp/*"):
             file.unlink()
         symbols = self.symbols("lib-image:[anon]", "image:node*")
         self.assertGreater(sum(count for name, count in symbols.items() if "hotScript" in name), max(1000, 0.9 * sum(symbols.values())))

@@ -73,13 +73,16 @@ class Kernel(DaemonCase):
         self.assertEqual(row["symbol"], "time")
         self.assertTrue(row["instructions"][0]["text"])
 
-    def test_a_bpf_program_that_came_and_went_is_named(self):
-        program = self.build("loads.c", "loads")
-        with self.recording():
-            if self.run_command(program, "bpf", status=None).returncode == 77:
-                self.skipTest("BPF programs cannot be run here")
-        if Path("/proc/sys/net/core/bpf_jit_kallsyms").read_text().strip() != "1":
-            self.skipTest("the kernel does not announce BPF programs")
-        name, count = self.symbols(program).most_common(1)[0]
-        self.assertRegex(name, "^bpf_prog_[0-9a-f]+_looper$")
-        self.assert_spun(count, 0.4)
+    def test_bpf_programs_older_and_younger_than_the_daemon_are_named_after_they_have_gone(self):
+        program, announced = self.build("loads.c", "loads"), Path("/proc/sys/net/core/bpf_jit_kallsyms")
+        if not announced.exists() or announced.read_text() != "1\n" or self.run_command(program, "bpf", status=None).returncode == 77:
+            self.skipTest("this kernel does not compile and announce BPF programs")
+        older = self.spawn_waiting(program, "bpf")
+        with self.recording("--separate=thread"):
+            younger = self.spawn_waiting(program, "bpf")
+            self.finish(older)
+            self.finish(younger)
+        for process in [older, younger]:
+            name, count = self.symbols(f"tid:{process.pid}").most_common(1)[0]
+            self.assertRegex(name, "^bpf_prog_[0-9a-f]+_looper$")
+            self.assert_spun(count, 0.4)

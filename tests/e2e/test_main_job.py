@@ -37,8 +37,8 @@ class MainJob(DaemonCase):
     def test_top_symbols_of_python_agree_with_perf(self):
         self.need("perf", "python3-dbg")
         with self.recording():
-            self.run_command("perf", "record", "-N", "-B", "-e", "cpu-clock", "-F", "3701", "--", "python3-dbg", "-c", PYTHON_WORK)
-        listing = self.run_command("perf", "report", "--stdio", "-n", "--sort=symbol").stdout
+            self.run_command("perf", "record", "-o", "perf.data", "-N", "-B", "-e", "cpu-clock", "-F", "3701", "--", "python3-dbg", "-c", PYTHON_WORK)
+        listing = self.run_command("perf", "report", "-i", "perf.data", "--stdio", "-n", "--sort=symbol").stdout
         theirs = collections.Counter()
         for count, name in re.findall(r"^ +[\d.]+% +(\d+) +\[\.\] (\S+)", listing, re.MULTILINE):
             theirs[name] += int(count)

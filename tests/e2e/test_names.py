@@ -22,7 +22,7 @@ class DebugFiles(DaemonCase):
         shutil.copy(self.program, self.dir / "aside/unstripped")
         self.run_command("objcopy", "--strip-all", *[f"--add-gnu-debuglink={self.debug}"] * link, self.program)
         self.record(self.program, "0.15")
-        self.id = self.report("-x", self.program)["rows"][0]["image_id"]
+        self.build_id = self.report("-x", self.program)["rows"][0]["image_id"]
 
     def hottest(self, *arguments, **options):
         row = self.report("--by=line", "-x", self.program, *arguments, **options)["rows"][0]
@@ -53,9 +53,9 @@ class DebugFiles(DaemonCase):
 
     def test_every_place_is_searched_and_checked_by_build_id(self):
         self.record_stripped("opt/at12.0/lib64/power9/program")
-        by_id = f".build-id/{self.id[:2]}/{self.id[2:]}.debug"
+        by_id = f".build-id/{self.build_id[:2]}/{self.build_id[2:]}.debug"
         (self.dir / "root").mkdir()
-        self.check_places([*self.usual_places(), (self.dir / "root/usr/lib/debug" / by_id, "--root=root"), (self.dir / "mine" / by_id, "--debug-dir=mine")])
+        self.check_places([*self.usual_places(), (self.dir / "root/usr/lib/debug" / by_id, f"--root={self.dir}/root"), (self.dir / "mine" / by_id, "--debug-dir=mine")])
 
     def test_without_a_build_id_the_crc_decides(self):
         self.record_stripped("opt/at12.0/lib64/power9/program", build_id="none")
@@ -104,7 +104,7 @@ class DebugFiles(DaemonCase):
 
         def is_served():
             shutil.rmtree(self.dir / "cache", ignore_errors=True)
-            return all(self.run_command("debuginfod-find", kind, self.id, env=client, prefix=inside, status=None).returncode == 0
+            return all(self.run_command("debuginfod-find", kind, self.build_id, env=client, prefix=inside, status=None).returncode == 0
                        for kind in ["debuginfo", "executable"])
 
         self.wait_until(is_served, "the server to find the file")
@@ -236,9 +236,11 @@ class Symbols(Case):
 
 class Stubs(DaemonCase):
     def test_plt_stubs_are_named_also_from_what_was_kept(self):
-        program = self.build("loads.c", "loads", "-fno-builtin")
-        self.record(program, "calls")
-        symbols = self.symbols("-x", program)
-        self.assertGreater(symbols["getpagesize@plt"], 0)
+        program = self.named("a", "alpha")
+        self.record(program, "0.05")
+        stubs = re.findall(r"^(\w+) <(\w+@plt)>:", self.run_command("objdump", "-d", program).stdout, re.MULTILINE)
+        self.assertGreater(len(stubs), 3)
+        self.write_samples(program, [int(address, 16) + 4 for address, _ in stubs])
+        self.assertEqual(set(self.symbols("event:cycles")), {name for _, name in stubs})
         program.unlink()
-        self.assertEqual(self.symbols("-x", program), symbols)
+        self.assertEqual(set(self.symbols("event:cycles")), {name for _, name in stubs})

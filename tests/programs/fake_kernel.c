@@ -17,7 +17,8 @@ static int refusal(const char *kind, struct perf_event_attr *attr)
 
 	if (strcmp(kind, "enosys") == 0)
 		return ENOSYS;
-	if (strcmp(kind, "old") == 0 && (is_dummy || attr->mmap2 || attr->use_clockid || attr->ksymbol || attr->read_format))
+	if (strcmp(kind, "old") == 0 &&
+	    (is_dummy || attr->mmap2 || attr->use_clockid || attr->ksymbol || attr->read_format))
 		return EINVAL;
 	if (attr->type != PERF_TYPE_HARDWARE)
 		return 0;
@@ -44,5 +45,6 @@ long syscall(long number, ...)
 		if (errno)
 			return -1;
 	}
-	return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+	return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, word[0], word[1], word[2], word[3], word[4],
+	                                                          word[5]);
 }

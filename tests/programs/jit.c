@@ -20,7 +20,8 @@ int main(void)
 	while (fgets(line, sizeof(line), stdin)) {
 		line[strcspn(line, "\n")] = 0;
 		if (line[0] == 'm') {
-			if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, open(line + 4, O_RDONLY), 0) == MAP_FAILED)
+			if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, open(line + 4, O_RDONLY), 0) ==
+			    MAP_FAILED)
 				return 1;
 		} else {
 			long offset = strtol(line + 4, &rest, 0);

@@ -75,7 +75,9 @@ static void storm(long count, const char *program, const char *seconds)
 
 static pid_t run_as(pid_t wanted, const char *program)
 {
-	struct clone_args arguments = { .exit_signal = SIGCHLD, .set_tid = wanted ? (uintptr_t)&wanted : 0, .set_tid_size = wanted != 0 };
+	struct clone_args arguments = { .exit_signal = SIGCHLD,
+		                        .set_tid = wanted ? (uintptr_t)&wanted : 0,
+		                        .set_tid_size = wanted != 0 };
 	pid_t child = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
 
 	if (child < 0)

@@ -22,7 +22,7 @@ int main(int argc, char **argv)
 			char *start = last - (uintptr_t)last % page;
 
 			if (mmap(start, 2 * page, PROT_READ | PROT_WRITE | PROT_EXEC,
- MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != start)
+			         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != start)
 				errx(1, "the library's address is taken");
 			run_generated(last, seconds);
 			continue;

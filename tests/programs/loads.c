@@ -4,8 +4,7 @@
  *   loads faults COUNT     takes exactly COUNT page faults in touch_page, and spins for 0.3 s
  *   loads periodic         for 2 s, spends the first 3.5 ms of every 10 in early, and the rest in late
  *   loads clock            asks the vdso for the time, for 0.3 s
- *   loads calls            calls an empty library function through the PLT, for 0.4 s
- *   loads bpf              loads the BPF program "looper", and runs it for 0.4 s
+ *   loads bpf              loads the BPF program "looper", waits for the test, and runs it for 0.4 s
  */
 #define _GNU_SOURCE
 #include "spin.h"
@@ -73,12 +72,6 @@ static void ask_clock(void)
 		sink = time(NULL);
 }
 
-static void call_library(void)
-{
-	for (unsigned long i = 0; i < ROUNDS; i++)
-		sink = getpagesize();
-}
-
 static void run_bpf(void)
 {
 	struct bpf_insn code[] = {
@@ -89,13 +82,14 @@ static void run_bpf(void)
 	};
 	char packet[64] = "";
 	union bpf_attr load = { .prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
-				.insn_cnt = sizeof(code) / sizeof(code[0]),
-				.insns = (uintptr_t)code,
-				.license = (uintptr_t) "GPL",
-				.prog_name = "looper" };
+		                .insn_cnt = sizeof(code) / sizeof(code[0]),
+		                .insns = (uintptr_t)code,
+		                .license = (uintptr_t) "GPL",
+		                .prog_name = "looper" };
 	static union bpf_attr test;
 
 	test.test.prog_fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, offsetof(union bpf_attr, prog_ifindex));
+	wait_for_test();
 	test.test.data_in = (uintptr_t)packet;
 	test.test.data_size_in = sizeof(packet);
 	test.test.repeat = 10000;
@@ -112,8 +106,6 @@ int main(int argc, char **argv)
 		keep_time();
 	else if (strcmp(argv[1], "clock") == 0)
 		SPIN(ask_clock, 0.3);
-	else if (strcmp(argv[1], "calls") == 0)
-		SPIN(call_library, 0.4);
 	else
 		run_bpf();
 	return 0;

@@ -24,11 +24,11 @@ static inline void wait_for_test(void)
 	getchar();
 }
 
-#define SPIN(function, seconds)                                           \
-	do {                                                              \
-		double end_ = cpu_seconds() + (seconds);                  \
-		while (cpu_seconds() < end_)                              \
-			(function)();                                     \
+#define SPIN(function, seconds)                          \
+	do {                                             \
+		double end_ = cpu_seconds() + (seconds); \
+		while (cpu_seconds() < end_)             \
+			(function)();                    \
 	} while (0)
 
 #endif

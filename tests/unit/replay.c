@@ -26,12 +26,16 @@ struct machine {
 static FILE *read_text(struct opd_host *host, enum opd_host_text what, uint32_t tid)
 {
 	const struct machine *machine = (struct machine *)host;
-	const char *text = what == OPD_KALLSYMS ? machine->kallsyms : what == OPD_MODULES ? machine->modules : NULL;
+	const char *text = what == OPD_KALLSYMS    ? machine->kallsyms
+	                   : what == OPD_MODULES   ? machine->modules
+	                   : what == OPD_BPF_SIZES ? "70000 40\n"
+	                                           : NULL;
 
 	return text ? fmemopen((void *)text, strlen(text), "r") : NULL;
 }
 
-static struct op_error *open_nothing(struct opd_host *host, uint32_t tid, const struct opd_map *map, struct opd_opened *opened)
+static struct op_error *open_nothing(struct opd_host *host, uint32_t tid, const struct opd_map *map,
+                                     struct opd_opened *opened)
 {
 	return op_fail("this machine has no files");
 }
@@ -66,9 +70,11 @@ static int tear_down(void **state)
 static void set_kallsyms(struct machine *machine, uint64_t base, const char *more)
 {
 	op_replace(&machine->kallsyms,
-		   op_format("%" PRIx64 " t .second\n%" PRIx64 " T _etext\n%" PRIx64 " T _text\n%" PRIx64 " T first\n%" PRIx64
-			     " t __first_alias\n%" PRIx64 " d data\n%" PRIx64 " t $x\n%" PRIx64 " T do_idle\n%" PRIx64 " t init_only\n%s",
-			     base + 0x100, base + 0x300, base, base, base, base + 0x110, base + 0x120, base + 0x200, base + 0x400, more));
+	           op_format("%" PRIx64 " t .second\n%" PRIx64 " T _etext\n%" PRIx64 " T _text\n%" PRIx64
+	                     " T first\n%" PRIx64 " t __first_alias\n%" PRIx64 " d data\n%" PRIx64 " t $x\n%" PRIx64
+	                     " T do_idle\n%" PRIx64 " t init_only\n%s",
+	                     base + 0x100, base + 0x300, base, base, base, base + 0x110, base + 0x120, base + 0x200,
+	                     base + 0x400, more));
 }
 
 static void boot(struct machine *machine)
@@ -97,13 +103,15 @@ static void feed(struct machine *machine, struct opd_record record)
 
 static void sample(struct machine *machine, uint32_t pid, enum opd_mode mode, uint64_t address, uint64_t time)
 {
-	feed(machine, (struct opd_record){ .pid = pid, .time = time, .sample = { .address = address, .weight = 1, .mode = mode } });
+	feed(machine, (struct opd_record){
+			      .pid = pid, .time = time, .sample = { .address = address, .weight = 1, .mode = mode } });
 }
 
 /* The rows as "image symbol count", or with `by_app` as "app image count", each ended by a semicolon. */
 static void assert_report(const struct machine *machine, bool by_app, const char *expected)
 {
-	struct pp_profile_options options = { .grain = by_app ? PP_SUMMARY : PP_BY_SYMBOL, .merging = { .lib = !by_app, .tgid = true } };
+	struct pp_profile_options options = { .grain = by_app ? PP_SUMMARY : PP_BY_SYMBOL,
+		                              .merging = { .lib = !by_app, .tgid = true } };
 	OP_STRINGS struct op_strings notes = { 0 };
 	OP_STRINGS struct op_strings rows = { 0 };
 	OP_AUTO(pp_spec_deinit) struct pp_spec spec = { 0 };
@@ -118,8 +126,9 @@ static void assert_report(const struct machine *machine, bool by_app, const char
 	assert_ok(pp_input_merge(&input, &merged));
 	assert_ok(pp_profile_init(&profile, &merged, &search, &options));
 	OP_EACH(row, &profile.rows)
-		op_strings_take(&rows, op_format("%s %s %" PRIu64 ";", lbasename(row->app), by_app ? lbasename(row->binary->image->path) : row->symbol,
-						 row->cells[0].samples));
+		op_strings_take(&rows, op_format("%s %s %" PRIu64 ";", lbasename(row->app),
+		                                 by_app ? lbasename(row->binary->image->path) : row->symbol,
+		                                 row->cells[0].samples));
 	op_strings_sort(&rows);
 	OP_FREE char *found = op_strings_join(&rows, "");
 	assert_string_equal(found, expected);
@@ -164,7 +173,8 @@ static void modules_are_named_as_they_were_at_the_time(void **state)
 	sample(machine, 5, OPD_KERNEL, 0x90010, unsure);
 	sample(machine, 5, OPD_KERNEL, 0x90010, 0);
 	shut_down(machine);
-	assert_report(machine, false, "[unknown kernel code] (no symbols) 3;disk disk_read 1;net net_open 1;net net_send 1;");
+	assert_report(machine, false,
+	              "[unknown kernel code] (no symbols) 3;disk disk_read 1;net net_open 1;net net_send 1;");
 }
 
 static void bpf_programs_at_one_address_stay_apart(void **state)
@@ -177,10 +187,12 @@ static void bpf_programs_at_one_address_stay_apart(void **state)
 	feed(machine, (struct opd_record){ .type = OPD_KERNEL_CODE, .map = { .start = 0x70000, .size = 0x40 } });
 	sample(machine, 5, OPD_KERNEL, 0x70010, 0);
 	sample(machine, 5, OPD_KERNEL, 0x70050, 0);
-	feed(machine, (struct opd_record){ .type = OPD_KERNEL_CODE, .map = { .start = 0x70000, .size = 0x40, .path = "bpf_prog_new" } });
+	feed(machine, (struct opd_record){ .type = OPD_KERNEL_CODE,
+	                                   .map = { .start = 0x70000, .size = 0x40, .path = "bpf_prog_new" } });
 	sample(machine, 5, OPD_KERNEL, 0x70010, 0);
 	shut_down(machine);
-	assert_report(machine, false, "[bpf] bpf_prog_new 1;[bpf] bpf_prog_old 1;[unknown kernel code] (no symbols) 2;");
+	assert_report(machine, false,
+	              "[bpf] bpf_prog_new 1;[bpf] bpf_prog_old 1;[unknown kernel code] (no symbols) 2;");
 }
 
 static void guests_and_the_hypervisor_get_no_names_of_ours(void **state)
@@ -199,7 +211,9 @@ static void guests_and_the_hypervisor_get_no_names_of_ours(void **state)
 static void run_program(struct machine *machine, uint32_t pid, const char *path)
 {
 	feed(machine, (struct opd_record){ .type = OPD_EXEC, .pid = pid, .comm = path });
-	feed(machine, (struct opd_record){ .type = OPD_MAP, .pid = pid, .map = { .start = 0x400000, .size = 0x1000, .path = path } });
+	feed(machine, (struct opd_record){ .type = OPD_MAP,
+	                                   .pid = pid,
+	                                   .map = { .start = 0x400000, .size = 0x1000, .path = path } });
 }
 
 static void seven_digit_pids_stay_apart_through_fork_exec_and_reuse(void **state)
@@ -221,7 +235,8 @@ static void seven_digit_pids_stay_apart_through_fork_exec_and_reuse(void **state
 	}
 	sample(machine, PARENT, OPD_USER, 0x400010, 0);
 	shut_down(machine);
-	assert_report(machine, true, "first [unknown] 1;first first 1;parent parent 3;second [unknown] 1;second second 1;");
+	assert_report(machine, true,
+	              "first [unknown] 1;first first 1;parent parent 3;second [unknown] 1;second second 1;");
 }
 
 int test_replay(void)
@@ -231,7 +246,8 @@ int test_replay(void)
 		cmocka_unit_test_setup_teardown(modules_are_named_as_they_were_at_the_time, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(bpf_programs_at_one_address_stay_apart, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(guests_and_the_hypervisor_get_no_names_of_ours, set_up, tear_down),
-		cmocka_unit_test_setup_teardown(seven_digit_pids_stay_apart_through_fork_exec_and_reuse, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(seven_digit_pids_stay_apart_through_fork_exec_and_reuse, set_up,
+		                                tear_down),
 	};
 
 	return cmocka_run_group_tests(replay, NULL, NULL);

@@ -17,7 +17,8 @@ static void fill(struct odb_window *window, struct truth *truth, uint64_t seed)
 {
 	odb_window_add_event(window, &(struct odb_event){ .name = (char *)"cycles" });
 	for (int i = 0; i < 3000; i++) {
-		uint64_t image = next_random(&seed) % IMAGES, app = next_random(&seed) % APPS, offset = next_random(&seed) % OFFSETS;
+		uint64_t image = next_random(&seed) % IMAGES, app = next_random(&seed) % APPS,
+			 offset = next_random(&seed) % OFFSETS;
 		uint64_t count = 1 + next_random(&seed), weight = next_random(&seed);
 		char path[] = { (char)('0' + image), 0 }, name[] = { (char)('0' + app), 0 };
 		uint32_t database = odb_window_add_image(window, &(struct odb_image){ .kind = ODB_FILE, .path = path });
@@ -25,7 +26,8 @@ static void fill(struct odb_window *window, struct truth *truth, uint64_t seed)
 
 		odb_context_set(&context, ODB_EVENT, 0);
 		odb_context_set_text(window, &context, ODB_APP, name);
-		odb_counts_add(&window->databases.items[database].counts, offset * STRIDE, odb_window_add_context(window, &context), count, weight);
+		odb_counts_add(&window->databases.items[database].counts, offset * STRIDE,
+		               odb_window_add_context(window, &context), count, weight);
 		window->events.items[0].stored += count;
 		truth->count[image][app][offset] += count;
 		truth->weight[image][app][offset] += weight;
@@ -77,7 +79,8 @@ static void merged_files_hold_the_sum_of_their_windows(void **state)
 	}
 }
 
-static bool is_not_app(void *app, const struct odb_window *window, const struct odb_image *image, const struct odb_context *context)
+static bool is_not_app(void *app, const struct odb_window *window, const struct odb_image *image,
+                       const struct odb_context *context)
 {
 	return strcmp(odb_context_text(window, context, ODB_APP), app) != 0;
 }

@@ -10,13 +10,16 @@ static void a_new_mapping_trims_older_ones(void **state)
 	uint64_t offsets[SIZE] = { 0 }, seed = 1;
 
 	for (uint64_t turn = 1; turn < 2000; turn++) {
-		uint64_t start = next_random(&seed) % SIZE, length = next_random(&seed) % 30, end = OP_MIN(SIZE, start + length);
+		uint64_t start = next_random(&seed) % SIZE, length = next_random(&seed) % 30,
+			 end = OP_MIN(SIZE, start + length);
 		bool clears = turn % 5 == 0;
 
-		opd_space_map(&space, (struct opd_mapping){ .start = start,
-							    .end = end,
-							    .offset = turn * SIZE,
-							    .backing = clears ? NULL : opd_backing_create(OPD_BACKED_BY_NAME, "", NULL) });
+		opd_space_map(&space,
+		              (struct opd_mapping){
+				      .start = start,
+				      .end = end,
+				      .offset = turn * SIZE,
+				      .backing = clears ? NULL : opd_backing_create(OPD_BACKED_BY_NAME, "", NULL) });
 		for (uint64_t at = start; at < end; at++)
 			offsets[at] = clears ? 0 : turn * SIZE + (at - start);
 		for (uint64_t at = 0; at < SIZE; at++) {
@@ -65,10 +68,13 @@ static void throttling_is_an_incident(void **state)
 static void each_architectures_cpuinfo_gives_a_model(void **state)
 {
 	static const char *const cases[][3] = {
-		{ "processor\t: 0\ncpu family\t: 25\nmodel name\t: AMD EPYC\ncpu MHz\t\t: 2596.100\n", "AMD EPYC", "2596.1" },
+		{ "processor\t: 0\ncpu family\t: 25\nmodel name\t: AMD EPYC\ncpu MHz\t\t: 2596.100\n", "AMD EPYC",
+		  "2596.1" },
 		{ "processor\t: 0\ncpu\t\t: e500v2\nclock\t\t: 400.000000MHz\n", "e500v2", "400" },
-		{ "processor [0]\t: HS38 R3.10a (ARCv2 ISA) \nCPU speed\t: 50.00 Mhz\n", "HS38 R3.10a (ARCv2 ISA)", "50" },
-		{ "processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xd07\n", "Arm implementer 0x41 part 0xd07", "none" },
+		{ "processor [0]\t: HS38 R3.10a (ARCv2 ISA) \nCPU speed\t: 50.00 Mhz\n", "HS38 R3.10a (ARCv2 ISA)",
+		  "50" },
+		{ "processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xd07\n", "Arm implementer 0x41 part 0xd07",
+		  "none" },
 	};
 
 	for (size_t i = 0; i < OP_COUNT(cases); i++) {

@@ -8,10 +8,10 @@
 
 #include <cmocka.h>
 
-#define assert_ok(call)                                  \
-	do {                                             \
-		struct op_error *failure = (call);       \
-		if (failure)                             \
+#define assert_ok(call)                                   \
+	do {                                              \
+		struct op_error *failure = (call);        \
+		if (failure)                              \
 			fail_msg("%s", failure->message); \
 	} while (0)
 
