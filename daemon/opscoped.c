@@ -161,7 +161,7 @@ int main(int argc, const char **argv)
 		.name = "opscoped",
 		.synopsis = "[SETTING...]",
 		.epilogue = "Samples in the foreground until SIGINT, SIGTERM or opctl --stop. opctl --start runs it in "
-		            "the background.\n\n"
+			    "the background.\n\n"
 			    "Example:\n  opscoped --frequency=97 --session-dir=/var/lib/oprofile\n",
 		.options = options,
 	};

@@ -117,9 +117,13 @@ static char *list_tallies(const struct odb_event *event, enum odb_tally_kind kin
 {
 	OP_STRINGS struct op_strings parts = { 0 };
 
-	OP_EACH(tally, &event->tallies)
-		if (tally->kind == kind && tally->count)
-			op_strings_take(&parts, op_format("%" PRIu64 " %s", tally->count, tally->cause));
+	OP_EACH(tally, &event->tallies) {
+		if (tally->kind != kind || !tally->count)
+			continue;
+		op_strings_take(&parts, kind == ODB_INCIDENT ? op_format("%s %" PRIu64 " time%s", tally->cause,
+		                                                         tally->count, tally->count > 1 ? "s" : "")
+		                                             : op_format("%" PRIu64 " %s", tally->count, tally->cause));
+	}
 	return op_strings_join(&parts, ", ");
 }
 

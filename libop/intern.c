@@ -8,8 +8,10 @@ struct op_interned {
 	size_t size;
 	hashval_t hash;
 	uint32_t index;
-	uint64_t copy[];
 };
+
+/* The copy of the key follows its entry, aligned for any member. */
+enum { COPY_AT = (sizeof(struct op_interned) + 7) / 8 * 8 };
 
 static hashval_t hash_of(const void *entry)
 {
@@ -36,10 +38,10 @@ uint32_t op_intern(struct op_intern *intern, const void *key, size_t size)
 		intern->table = htab_create(16, hash_of, equal, free);
 	void **slot = htab_find_slot_with_hash(intern->table, &probe, probe.hash, INSERT);
 	if (!*slot) {
-		struct op_interned *entry = xcalloc(1, sizeof(*entry) + size + 1);
+		struct op_interned *entry = xcalloc(1, COPY_AT + size + 1);
 
 		*entry = probe;
-		entry->key = memcpy(entry->copy, key, size);
+		entry->key = memcpy((char *)entry + COPY_AT, key, size);
 		entry->index = intern->keys.count;
 		*slot = *OP_PUSH(&intern->keys) = entry;
 	}

@@ -136,7 +136,7 @@ int main(int argc, const char **argv)
 		.name = "ophelp",
 		.synopsis = "[OPTION...] [PATTERN...]",
 		.epilogue = "A pattern is a part of a name, or a glob. OPROFILE_EVENTS_DIR names another directory of "
-		            "tables.\n\n"
+			    "tables.\n\n"
 			    "Example:\n  ophelp cache\n",
 		.options = options,
 	};

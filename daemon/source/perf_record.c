@@ -100,7 +100,7 @@ static bool decode_other(const struct opd_perf_layout *layout, unsigned type, un
 		set_tally(record, ODB_LOST, "dropped by the PMU", op_read_uint(in, 8));
 		return true;
 	case PERF_RECORD_THROTTLE:
-		set_tally(record, ODB_INCIDENT, "times throttled by the kernel (kernel.perf_event_max_sample_rate)", 1);
+		set_tally(record, ODB_INCIDENT, "throttled", 1);
 		return true;
 	default:
 		return false;
