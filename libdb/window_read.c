@@ -277,7 +277,7 @@ struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct
 		return op_fail("it is damaged: its manifest is invalid");
 
 	bool whole = !window->partial;
-	for (size_t image = 0; image < window->databases.count; image++)
+	for (size_t image = 0; image < decoder.runs.count; image++)
 		OP_TRY(read_database(&reader, &decoder, image, filter));
 	OP_EACH(event, &window->events) {
 		uint64_t samples = decoder.samples[event - window->events.items];

@@ -31,7 +31,7 @@ static void mask_deinit(struct op_unit_mask *mask)
 	free(mask->preset_name);
 }
 
-/* Cuts "tag:value" off *rest. A tag may come once, except the one at `repeatable`. */
+/* Splits "tag:value". `seen` and `repeatable` have a bit for each tag. */
 static struct op_error *next_tag(char *word, const char *const *tags, unsigned repeatable, unsigned *seen,
                                  unsigned *tag, char **value)
 {
@@ -40,7 +40,7 @@ static struct op_error *next_tag(char *word, const char *const *tags, unsigned r
 		return op_fail("'%s' is not tag:value", word);
 	*(*value)++ = 0;
 	OP_TRY(op_error_prefix(op_parse_choice(word, tags, tag), "unknown tag"));
-	if (*seen >> *tag & 1 && *tag != repeatable)
+	if ((*seen & ~repeatable) >> *tag & 1)
 		return op_fail("the tag '%s' comes twice", word);
 	*seen |= 1u << *tag;
 	return NULL;
@@ -61,7 +61,7 @@ static struct op_error *parse_mask_head(struct op_unit_mask *mask, char *line)
 	unsigned seen = 0, tag = 0, type = 0;
 
 	for (char *word, *value; (word = op_next_word(&line)) && *word != '#';) {
-		OP_TRY(next_tag(word, tags, UINT32_MAX, &seen, &tag, &value));
+		OP_TRY(next_tag(word, tags, 0, &seen, &tag, &value));
 		if (tag == NAME)
 			mask->name = xstrdup(value);
 		else if (tag == TYPE)
@@ -169,7 +169,7 @@ static struct op_error *parse_event_line(struct parser *parser, char *line, bool
 	unsigned seen = 0, tag = 0;
 
 	for (char *value; *(line = op_trim(line)) && *line != ':';) {
-		OP_TRY(next_tag(op_next_word(&line), tags, FILTER, &seen, &tag, &value));
+		OP_TRY(next_tag(op_next_word(&line), tags, 1u << FILTER, &seen, &tag, &value));
 		OP_TRY(op_error_prefix(set_event_tag(parser, event, tag, value), "%s", tags[tag]));
 	}
 	event->description = xstrdup(op_trim(line + (*line == ':')));

@@ -43,7 +43,7 @@ static void add_lines(json_object *lines, const struct pp_columns *columns, cons
 		OP_FREE char *key = op_format("%llu %s", (unsigned long long)frame.line, frame.file);
 		uint32_t index = op_intern_text(&keys, key);
 
-		if (index == totals.count)
+		if (index >= totals.count)
 			*OP_PUSH(&totals) = (struct line_total){ frame, pp_cells_create(columns) };
 		pp_cells_add(columns, totals.items[index].cells, point ? point->cells : row->unplaced);
 	}

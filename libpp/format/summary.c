@@ -79,7 +79,7 @@ void pp_format_summary(FILE *out, struct pp_profile *profile, const struct pp_la
 	OP_EACH(row, &profile->rows) {
 		uint32_t index = op_intern_text(&paths, row->app);
 
-		if (index == apps.count)
+		if (index >= apps.count)
 			*OP_PUSH(&apps) = (struct application){ .path = row->app, .cells = pp_cells_create(columns) };
 		struct application *app = &apps.items[index];
 

@@ -118,7 +118,7 @@ static void print_row(struct table *table, const struct pp_row *row, struct pp_c
 	print_figures(table, shows_address ? pp_binary_shown(row->binary, row->address) : 0, row->cells, NULL, running);
 	if (table->lines)
 		print_line(table, row->file, row->line);
-	if (table->images)
+	if (table->images && row->binary)
 		field(table, NAME, shown_path(table, row->binary->image->path));
 	if (table->apps)
 		field(table, NAME, shown_path(table, row->app));
