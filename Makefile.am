@@ -18,8 +18,8 @@ nodist_libop_libop_a_SOURCES = libop/portable_table.c
 libdb_libdb_a_SOURCES = \
 	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/image.c libdb/image.h \
 	libdb/kept.c libdb/kept.h libdb/merge.c libdb/names.c libdb/names.h libdb/session.c libdb/session.h \
-	libdb/store.c libdb/store.h libdb/window.c libdb/window.h libdb/window_file.h libdb/window_read.c \
-	libdb/window_write.c
+	libdb/stacks.c libdb/stacks.h libdb/store.c libdb/store.h libdb/window.c libdb/window.h \
+	libdb/window_file.h libdb/window_read.c libdb/window_write.c
 daemon_libdaemon_a_SOURCES = \
 	daemon/check.h daemon/check_binary.c daemon/check_kernel.c daemon/claim.c daemon/claim.h \
 	daemon/collector.c daemon/collector.h daemon/config.c daemon/config.h daemon/image.c daemon/image.h \
@@ -53,14 +53,17 @@ libpp_libpp_a_SOURCES = \
 	libpp/annotate/heat.c libpp/annotate/heat.h libpp/annotate/listing.c libpp/annotate/listing.h \
 	libpp/annotate/margin.c libpp/annotate/source_text.c libpp/annotate/sources.c \
 	libpp/annotate/sources.h libpp/archive/archive.c libpp/archive/archive.h libpp/archive/bundle.c \
-	libpp/archive/bundle.h libpp/archive/describe.c libpp/archive/describe.h libpp/bfd_file.c \
-	libpp/bfd_file.h libpp/binary.c libpp/binary.h libpp/columns.c libpp/columns.h libpp/debuginfod.c \
-	libpp/debuginfod.h libpp/demangle.c libpp/demangle.h libpp/format/csv.c libpp/format/databases.c \
-	libpp/format/databases.h libpp/format/format.h libpp/format/header.c libpp/format/json.c \
-	libpp/format/json.h libpp/format/summary.c libpp/format/table.c libpp/format/why.c libpp/input.c \
-	libpp/input.h libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c \
-	libpp/profile.h libpp/sort.c libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c libpp/symbols.h \
-	libpp/tar_tree.c libpp/tar_tree.h
+	libpp/archive/bundle.h libpp/archive/describe.c libpp/archive/describe.h libpp/arcs.c libpp/arcs.h \
+	libpp/bfd_file.c libpp/bfd_file.h libpp/binary.c libpp/binary.h libpp/calls.c libpp/calls.h \
+	libpp/columns.c libpp/columns.h libpp/debuginfod.c libpp/debuginfod.h libpp/demangle.c \
+	libpp/demangle.h libpp/difference.c libpp/difference.h libpp/format/callgraph.c libpp/format/csv.c \
+	libpp/format/databases.c libpp/format/databases.h libpp/format/folded.c libpp/format/format.h \
+	libpp/format/graph.h libpp/format/header.c libpp/format/html.c libpp/format/json.c \
+	libpp/format/json.h libpp/format/pprof.c libpp/format/summary.c libpp/format/svg.c \
+	libpp/format/table.c libpp/format/table.h libpp/format/why.c libpp/input.c libpp/input.h \
+	libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h \
+	libpp/sort.c libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c libpp/symbols.h libpp/tar_tree.c \
+	libpp/tar_tree.h
 
 bin_PROGRAMS += pp/opreport pp/opannotate pp/oparchive
 pp_opreport_SOURCES = pp/opreport.c pp/reader.c pp/reader.h

@@ -30,6 +30,7 @@ enum odb_section_type {
 	ODB_EXTENT = 3,   /* key: its offset in the kept file */
 	ODB_SYMBOLS = 4,
 	ODB_PLACES = 5,
+	ODB_STACKS = 6,
 	ODB_SECTION_TYPES
 };
 

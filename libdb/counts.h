@@ -27,24 +27,39 @@ static inline uint64_t odb_saturating_add(uint64_t a, uint64_t b)
 	return a + b < a ? UINT64_MAX : a + b;
 }
 
-/* The entry for a key, made if it is new. The caller must leave its count above zero. */
-static inline struct odb_entry *odb_counts_entry(struct odb_counts *counts, uint64_t offset, uint32_t context)
+/* The key's entry, or the free slot where it would go. The table must have slots. */
+static inline struct odb_entry *odb_counts_slot(const struct odb_counts *counts, uint64_t offset, uint32_t context)
 {
-	if (counts->used >= counts->count / 2)
-		odb_counts_grow(counts);
 	uint64_t hash = (offset ^ (uint64_t)context * UINT64_C(0xc2b2ae3d27d4eb4f)) * UINT64_C(0x9e3779b97f4a7c15);
 
 	for (size_t slot = hash >> 32 ^ hash >> 13;; slot++) {
 		struct odb_entry *entry = &counts->items[slot & (counts->count - 1)];
 
-		if (!entry->count) {
-			*entry = (struct odb_entry){ .offset = offset, .context = context };
-			counts->used++;
-			return entry;
-		}
-		if (entry->offset == offset && entry->context == context)
+		if (!entry->count || (entry->offset == offset && entry->context == context))
 			return entry;
 	}
+}
+
+static inline const struct odb_entry *odb_counts_find(const struct odb_counts *counts, uint64_t offset,
+                                                      uint32_t context)
+{
+	const struct odb_entry *entry = counts->used ? odb_counts_slot(counts, offset, context) : NULL;
+
+	return entry && entry->count ? entry : NULL;
+}
+
+/* The entry for a key, made if it is new. The caller must leave its count above zero. */
+static inline struct odb_entry *odb_counts_entry(struct odb_counts *counts, uint64_t offset, uint32_t context)
+{
+	if (counts->used >= counts->count / 2)
+		odb_counts_grow(counts);
+	struct odb_entry *entry = odb_counts_slot(counts, offset, context);
+
+	if (!entry->count) {
+		*entry = (struct odb_entry){ .offset = offset, .context = context };
+		counts->used++;
+	}
+	return entry;
 }
 
 static inline void odb_counts_add(struct odb_counts *counts, uint64_t offset, uint32_t context, uint64_t count,

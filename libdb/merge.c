@@ -50,45 +50,84 @@ static void merge_manifest(struct merge *merge)
 	}
 }
 
+/* Takes and returns a text's index plus one, or 0. */
+static uint32_t carry_text(struct merge *merge, uint64_t text)
+{
+	if (text && !merge->texts[text - 1])
+		merge->texts[text - 1] =
+			op_intern_text(&merge->into->texts, op_intern_key(&merge->from->texts, text - 1)) + 1;
+	return text ? merge->texts[text - 1] : 0;
+}
+
 static uint32_t carry_context(struct merge *merge, uint32_t index)
 {
 	if (merge->contexts[index])
 		return merge->contexts[index] - 1;
 	struct odb_context context = *odb_window_context(merge->from, index);
 
-	for (enum odb_label label = 0; label < ODB_LABELS; label++) {
-		if (!odb_label_is_text(label) || !odb_context_has(&context, label))
-			continue;
-		uint64_t text = odb_context_get(&context, label);
-
-		if (!merge->texts[text])
-			merge->texts[text] =
-				op_intern_text(&merge->into->texts, op_intern_key(&merge->from->texts, text)) + 1;
-		context.labels[label] = merge->texts[text];
-	}
+	for (enum odb_label label = 0; label < ODB_LABELS; label++)
+		if (odb_label_is_text(label))
+			context.labels[label] = carry_text(merge, context.labels[label]);
 	context.labels[ODB_EVENT] = merge->events[odb_context_get(&context, ODB_EVENT)];
 	merge->contexts[index] = odb_window_add_context(merge->into, &context) + 1;
 	return merge->contexts[index] - 1;
 }
 
-static void merge_database(struct merge *merge, const struct odb_database *database)
+static uint32_t carry_image(struct merge *merge, size_t index)
 {
-	uint32_t index = odb_window_add_image(merge->into, &database->image);
-	struct odb_counts *counts = &merge->into->databases.items[index].counts;
+	if (!merge->images[index])
+		merge->images[index] =
+			odb_window_add_image(merge->into, &merge->from->databases.items[index].image) + 1;
+	return merge->images[index] - 1;
+}
 
-	merge->images[database - merge->from->databases.items] = index + 1;
-	combine(merge, &merge->into->databases.items[index].stored_bytes, database->stored_bytes);
+/* `nodes` maps the offsets of a table of stacks, plus one; NULL leaves offsets as they are. */
+static void merge_counts(struct merge *merge, struct odb_counts *into, const struct odb_counts *from,
+                         const uint32_t *nodes)
+{
 	/* Entries come in hash order, which would pile up in a smaller table that grows as they arrive. */
-	while (counts->count < database->counts.count)
-		odb_counts_grow(counts);
-	OP_EACH(entry, &database->counts) {
+	while (into->count < from->count)
+		odb_counts_grow(into);
+	OP_EACH(entry, from) {
 		if (!entry->count)
 			continue;
-		struct odb_entry *sum = odb_counts_entry(counts, entry->offset, carry_context(merge, entry->context));
+		struct odb_entry *sum = odb_counts_entry(into, nodes ? nodes[entry->offset] - 1 : entry->offset,
+		                                         carry_context(merge, entry->context));
 
 		combine(merge, &sum->count, entry->count);
 		combine(merge, &sum->weight, entry->weight);
 	}
+}
+
+static void merge_database(struct merge *merge, const struct odb_database *database)
+{
+	uint32_t index = carry_image(merge, database - merge->from->databases.items);
+	struct odb_database *sum = &merge->into->databases.items[index];
+
+	combine(merge, &sum->stored_bytes, database->stored_bytes);
+	merge_counts(merge, &sum->counts, &database->counts, NULL);
+}
+
+static void merge_stacks(struct merge *merge)
+{
+	const struct odb_stacks *from = &merge->from->stacks;
+	OP_FREE uint32_t *nodes = xcalloc(from->nodes.count, sizeof(*nodes));
+
+	OP_EACH(entry, &from->counts)
+		for (uint32_t node = entry->count ? entry->offset + 1 : 0; node && !nodes[node - 1];
+		     node = from->nodes.items[node - 1].parent)
+			nodes[node - 1] = true;
+	for (size_t i = 0; i < from->nodes.count; i++) {
+		struct odb_node node = from->nodes.items[i];
+
+		if (!nodes[i])
+			continue;
+		node.parent = node.parent ? nodes[node.parent - 1] : 0;
+		node.image = carry_image(merge, node.image);
+		node.symbol = carry_text(merge, node.symbol);
+		nodes[i] = odb_stacks_node(&merge->into->stacks, node);
+	}
+	merge_counts(merge, &merge->into->stacks.counts, &from->counts, nodes);
 }
 
 void odb_window_merge_head(struct odb_window *into, const struct odb_window *from)
@@ -110,6 +149,7 @@ void odb_window_merge(struct odb_window *into, const struct odb_window *from, en
 	OP_EACH(database, &from->databases)
 		if (database->counts.used)
 			merge_database(&merge, database);
+	merge_stacks(&merge);
 	for (size_t i = 0; i < op_intern_count(&from->mappings); i++) {
 		struct odb_mapping mapping = *(const struct odb_mapping *)op_intern_key(&from->mappings, i);
 

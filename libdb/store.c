@@ -241,10 +241,9 @@ struct op_error *odb_store_save(struct odb_store *store, const char *name)
 	return NULL;
 }
 
-static bool note_image(void *keys, const struct odb_window *window, const struct odb_image *image,
-                       const struct odb_context *context)
+static bool want_nothing(void *self, const struct odb_window *window, const struct odb_image *image,
+                         const struct odb_context *context)
 {
-	op_intern_text(keys, odb_image_key(image).text);
 	return false;
 }
 
@@ -266,7 +265,9 @@ static struct op_error *note_needed_images(const struct odb_store *store, struct
 			if (!op_ends_with(*name, ODB_WINDOW_SUFFIX))
 				continue;
 			OP_TRY(op_open_regular(dir, *name, O_NOFOLLOW, &fd));
-			OP_TRY(odb_window_read(fd, &(struct odb_filter){ note_image, keys }, &window));
+			OP_TRY(odb_window_read(fd, &(struct odb_filter){ .wants = want_nothing }, &window));
+			OP_EACH(database, &window.databases)
+				op_intern_text(keys, odb_image_key(&database->image).text);
 		}
 	}
 	return NULL;

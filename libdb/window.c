@@ -83,6 +83,7 @@ void odb_window_deinit(struct odb_window *window)
 	}
 	free(window->events.items);
 	free(window->databases.items);
+	odb_stacks_deinit(&window->stacks);
 	op_facts_deinit(&window->facts);
 	op_strings_deinit(&window->notes);
 	op_intern_deinit(&window->image_keys);

@@ -9,6 +9,7 @@
 
 #include "libdb/counts.h"
 #include "libdb/image.h"
+#include "libdb/stacks.h"
 #include "libop/intern.h"
 #include "libop/machine.h"
 
@@ -88,6 +89,7 @@ struct odb_window {
 	OP_VEC(struct odb_database) databases;
 	struct op_intern image_keys; /* parallel to databases */
 	struct op_intern texts, contexts, mappings;
+	struct odb_stacks stacks;
 };
 
 #define ODB_WINDOW OP_AUTO(odb_window_deinit)
@@ -111,7 +113,7 @@ enum odb_merge {
 	ODB_UNION, /* two parts of the same window: what both hold counts once */
 };
 
-/* Carries over only the images and contexts that have samples. An empty `into` takes on the ID. */
+/* Carries over only the images, frames and contexts that have samples. An empty `into` takes on the ID. */
 void odb_window_merge(struct odb_window *into, const struct odb_window *from, enum odb_merge how);
 
 /* Sums only the manifest: spans, facts, notes, and each event's account. */

@@ -9,6 +9,10 @@
  * within a run, as differences), counts, and zigzag(weight - count * unit). It is valid if it ends there,
  * no count is 0, and each run's counts add up to its samples. Each event's runs add up to its `stored`,
  * or to less in a partial window.
+ *
+ * A window with stacks has one more section of LEB128 numbers: how many nodes; four columns of theirs (the
+ * distance back to the parent or 0, image, offset, symbol plus one); how many entries; and four columns of
+ * those (context, zigzag of the node less the one before, count, weight).
  */
 #ifndef LIBDB_WINDOW_FILE_H
 #define LIBDB_WINDOW_FILE_H
@@ -52,10 +56,12 @@ struct odb_filter {
 	bool (*wants)(void *self, const struct odb_window *window, const struct odb_image *image,
 	              const struct odb_context *context);
 	void *self;
+	bool stacks; /* read them too; a stack goes with its innermost frame */
 };
 
 struct op_error *odb_window_write(const struct odb_window *window, int fd);
-/* `filter` may be NULL. If it drops anything, the window is marked partial. */
+/* The window is for reading and merging from, not for adding to. `filter` may be NULL, to read all. If it drops
+ * anything, the window is marked partial. */
 struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct odb_window *window);
 
 #endif

@@ -224,7 +224,7 @@ static bool decode_counts(struct op_cursor offsets, const struct runs *runs, str
 			samples = odb_saturating_add(samples, count);
 			if (run->wanted)
 				odb_counts_add(&database->counts, offset, run->context, count,
-				               count * run->unit + (zigzag >> 1 ^ -(zigzag & 1)));
+				               count * run->unit + op_unzigzag(zigzag));
 		}
 		if (samples != run->samples)
 			return false;
@@ -261,6 +261,62 @@ static struct op_error *read_database(const struct odb_reader *reader, struct de
 	return NULL;
 }
 
+/* Splits off a count and four columns of that many numbers. */
+static uint64_t read_columns(struct op_cursor *in, struct op_cursor *columns)
+{
+	uint64_t count = op_read_varint(in);
+
+	for (size_t i = 0; i < 4; i++) {
+		columns[i] = *in;
+		*in = skip_column(*in, count);
+	}
+	return in->bad ? 0 : count;
+}
+
+static bool decode_stacks(struct op_cursor in, const struct decoder *decoder)
+{
+	struct odb_window *window = decoder->window;
+	struct op_cursor columns[4];
+	uint64_t nodes = read_columns(&in, columns), node = 0;
+
+	for (uint64_t i = 0; i < nodes; i++) {
+		uint64_t back = op_read_varint(&columns[0]), image = op_read_varint(&columns[1]);
+		uint64_t offset = op_read_varint(&columns[2]), symbol = op_read_varint(&columns[3]);
+
+		if (back > i || image >= window->databases.count || symbol > op_intern_count(&window->texts))
+			return false;
+		*OP_PUSH(&window->stacks.nodes) = (struct odb_node){ offset, back ? i + 1 - back : 0, image, symbol };
+	}
+	for (uint64_t left = read_columns(&in, columns); left; left--) {
+		uint64_t stored_context = op_read_varint(&columns[0]), count = op_read_varint(&columns[2]),
+			 weight = op_read_varint(&columns[3]);
+
+		node += op_unzigzag(op_read_varint(&columns[1]));
+		if (node >= nodes || stored_context >= decoder->contexts.count)
+			return false;
+		uint32_t context = decoder->contexts.items[stored_context];
+		const struct odb_node *leaf = &window->stacks.nodes.items[node];
+
+		/* The sample is in its database exactly if the filter wants it. */
+		if (odb_counts_find(&window->databases.items[leaf->image].counts, leaf->offset, context))
+			odb_counts_add(&window->stacks.counts, node, context, count, weight);
+	}
+	return !in.bad && !in.left;
+}
+
+static struct op_error *read_stacks(const struct odb_reader *reader, const struct decoder *decoder,
+                                    const struct odb_filter *filter)
+{
+	const struct odb_section *section = odb_reader_find(reader, ODB_STACKS, 0);
+	OP_BUFFER struct op_buffer content = { 0 };
+
+	if (!section || (filter && !filter->stacks))
+		return NULL;
+	OP_TRY(odb_reader_load(reader, section, &content));
+	return decode_stacks(op_buffer_cursor(&content), decoder) ? NULL
+	                                                          : op_fail("it is damaged: its stacks are invalid");
+}
+
 struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct odb_window *window)
 {
 	ODB_READER struct odb_reader reader = { 0 };
@@ -285,5 +341,5 @@ struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct
 		if (samples > event->stored || (whole && samples < event->stored))
 			return op_fail("it is damaged: the samples of %s do not add up", event->name);
 	}
-	return NULL;
+	return read_stacks(&reader, &decoder, filter);
 }

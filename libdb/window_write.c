@@ -94,7 +94,7 @@ static void encode_counts(const struct odb_counts *table, struct op_buffer *sect
 
 			op_write_varint(section, entries[at].offset - previous);
 			op_write_varint(&counts, entries[at].count);
-			op_write_varint(&weights, excess << 1 ^ -(excess >> 63));
+			op_write_varint(&weights, op_zigzag(excess));
 			previous = entries[at].offset;
 			samples = odb_saturating_add(samples, entries[at].count);
 		}
@@ -105,6 +105,33 @@ static void encode_counts(const struct odb_counts *table, struct op_buffer *sect
 	}
 	op_write_bytes(section, counts.items, counts.count);
 	op_write_bytes(section, weights.items, weights.count);
+}
+
+static struct op_error *write_stacks(struct odb_writer *writer, const struct odb_stacks *stacks)
+{
+	OP_FREE struct odb_entry *entries = odb_counts_sorted(&stacks->counts);
+	OP_BUFFER struct op_buffer out = { 0 };
+
+	op_write_varint(&out, stacks->nodes.count);
+	for (size_t column = 0; column < 4; column++) {
+		OP_EACH(node, &stacks->nodes) {
+			uint64_t values[] = { node->parent ? node - stacks->nodes.items + 1 - node->parent : 0,
+				              node->image, node->offset, node->symbol };
+
+			op_write_varint(&out, values[column]);
+		}
+	}
+	op_write_varint(&out, stacks->counts.used);
+	for (size_t column = 0; column < 4; column++) {
+		for (size_t i = 0; i < stacks->counts.used; i++) {
+			const struct odb_entry *entry = &entries[i];
+			uint64_t values[] = { entry->context, op_zigzag(entry->offset - (i ? entry[-1].offset : 0)),
+				              entry->count, entry->weight };
+
+			op_write_varint(&out, values[column]);
+		}
+	}
+	return odb_writer_add(writer, ODB_STACKS, 0, out.items, out.count);
 }
 
 struct op_error *odb_window_write(const struct odb_window *window, int fd)
@@ -127,6 +154,8 @@ struct op_error *odb_window_write(const struct odb_window *window, int fd)
 		OP_TRY(odb_writer_add(&writer, ODB_DATABASE, database - window->databases.items, section.items,
 		                      section.count));
 	}
+	if (window->stacks.counts.used)
+		OP_TRY(write_stacks(&writer, &window->stacks));
 	put_mappings(&manifest, window);
 	OP_TRY(odb_writer_add(&writer, ODB_MANIFEST, 0, manifest.items, manifest.count));
 	return odb_writer_finish(&writer);

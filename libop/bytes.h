@@ -56,6 +56,17 @@ static inline uint64_t op_read_uint(struct op_cursor *cursor, size_t size)
 	return cursor->big_endian == OP_HOST_IS_BIG_ENDIAN ? value : __builtin_bswap64(value);
 }
 
+/* Interleaves a difference's negative values with its positive ones, so that small ones make short varints. */
+static inline uint64_t op_zigzag(uint64_t difference)
+{
+	return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t op_unzigzag(uint64_t value)
+{
+	return value >> 1 ^ -(value & 1);
+}
+
 /* Unsigned LEB128. */
 uint64_t op_read_varint(struct op_cursor *cursor);
 /* A NUL-terminated string inside the data, or "". */

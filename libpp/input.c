@@ -244,7 +244,9 @@ static struct op_error *check_sessions(const struct pp_input *input, const struc
 struct op_error *pp_input_scan(struct pp_input *input, pp_window_visitor *visit, void *self)
 {
 	OP_AUTO(survey_deinit) struct survey survey = { .spec = input->spec, .visit = visit, .self = self };
-	ODB_SCAN struct odb_scan scan = { .filter = { offer, &survey }, .visit = pass_on, .self = &survey };
+	ODB_SCAN struct odb_scan scan = { .filter = { offer, &survey, input->stacks },
+		                          .visit = pass_on,
+		                          .self = &survey };
 	OP_STRINGS struct op_strings sessions = { 0 };
 
 	OP_EACH(origin, &input->origins)

@@ -12,6 +12,7 @@ struct pp_input {
 	const struct pp_spec *spec;
 	OP_VEC(struct odb_origin) origins; /* one session directory, or any number of archives */
 	struct op_strings *notes;
+	bool stacks; /* set it to read them too */
 	struct op_strings
 		skipped; /* windows that could not be read; the tool should fail once it has reported the rest */
 };

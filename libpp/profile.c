@@ -38,7 +38,15 @@ const char *pp_profile_name(struct pp_profile *profile, const char *raw)
 	return op_intern_copy(&profile->texts, name);
 }
 
-static bool matches(const struct op_strings *patterns, const char *raw, enum pp_demangle style)
+const char *pp_profile_raw_name(struct pp_profile *profile, struct pp_binary *binary, const struct odb_symbol *symbol)
+{
+	OP_FREE char *made_up =
+		*symbol->name ? NULL : op_format("sub_%" PRIx64, pp_binary_shown(binary, symbol->start));
+
+	return op_intern_copy(&profile->texts, made_up ? made_up : symbol->name);
+}
+
+bool pp_symbol_matches(const struct op_strings *patterns, const char *raw, enum pp_demangle style)
 {
 	OP_FREE char *shown = patterns->count ? pp_demangle(raw, style, true) : NULL;
 	OP_FREE char *bare = patterns->count ? pp_demangle(raw, PP_DEMANGLE_NORMAL, false) : NULL;
@@ -54,8 +62,8 @@ static bool is_wanted(struct builder *builder, const char *raw)
 
 	if (index == builder->wanted.count)
 		*OP_PUSH(&builder->wanted) = (!options->include_symbols.count ||
-		                              matches(&options->include_symbols, raw, options->demangle)) &&
-		                             !matches(&options->exclude_symbols, raw, options->demangle);
+		                              pp_symbol_matches(&options->include_symbols, raw, options->demangle)) &&
+		                             !pp_symbol_matches(&options->exclude_symbols, raw, options->demangle);
 	return builder->wanted.items[index];
 }
 
@@ -64,16 +72,15 @@ static void name_site(struct pp_profile *profile, struct pp_binary *binary, cons
 {
 	const struct pp_profile_options *options = profile->options;
 	const struct odb_symbol *symbol = NULL;
-	OP_FREE char *made_up = NULL;
 
 	if (odb_context_has(context, ODB_SYMBOL))
 		site->symbol = (struct odb_symbol){ .start = odb_context_get(context, ODB_SYMBOL_START),
 			                            .name = odb_context_text(profile->window, context, ODB_SYMBOL) };
 	else if (site->has_address && (symbol = pp_binary_symbol(binary, site->address)))
 		site->symbol = *symbol;
-	if (symbol && !*symbol->name)
-		made_up = op_format("sub_%" PRIx64, pp_binary_shown(binary, symbol->start));
-	site->raw_name = made_up ? made_up : site->symbol.name ? site->symbol.name : PP_NO_SYMBOLS;
+	site->raw_name = symbol              ? pp_profile_raw_name(profile, binary, symbol)
+	                 : site->symbol.name ? site->symbol.name
+	                                     : PP_NO_SYMBOLS;
 
 	if (site->has_address && (options->inlines || options->grain != PP_BY_SYMBOL)) {
 		const struct pp_frames *frames = pp_binary_frames(binary, site->address, options->inlines);
@@ -194,9 +201,8 @@ static int compare_points(const void *a, const void *b)
 	return OP_COMPARE(((const struct pp_point *)a)->address, ((const struct pp_point *)b)->address);
 }
 
-static void finish_row(const struct pp_profile *profile, struct pp_row *row)
+void pp_row_find_line(const struct pp_profile *profile, struct pp_row *row)
 {
-	OP_SORT(&row->points, compare_points);
 	if (!profile->options->lines || profile->options->grain != PP_BY_SYMBOL || !row->size)
 		return;
 	/* The outermost frame: a function may begin with inlined code. */
@@ -210,6 +216,7 @@ static void finish_row(const struct pp_profile *profile, struct pp_row *row)
 struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_window *window,
                                  const struct pp_search *search, const struct pp_profile_options *options)
 {
+	static const struct odb_image cut_off = { .path = (char *)ODB_TRUNCATED_PATH };
 	struct builder builder = { .profile = profile };
 
 	*profile = (struct pp_profile){
@@ -218,6 +225,7 @@ struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_wi
 		.binaries = xcalloc(window->databases.count, sizeof(*profile->binaries)),
 		.coverage = xcalloc(window->databases.count, sizeof(*profile->coverage)),
 	};
+	pp_binary_init(&profile->truncated, search, &cut_off);
 	OP_TRY(pp_columns_init(&profile->columns, window, search->input->spec, &options->merging));
 	for (size_t i = 0; i < window->databases.count; i++) {
 		pp_binary_init(&profile->binaries[i], search, &window->databases.items[i].image);
@@ -225,8 +233,10 @@ struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_wi
 			if (entry->count)
 				add_entry(&builder, i, entry);
 	}
-	OP_EACH(row, &profile->rows)
-		finish_row(profile, row);
+	OP_EACH(row, &profile->rows) {
+		OP_SORT(&row->points, compare_points);
+		pp_row_find_line(profile, row);
+	}
 	op_intern_deinit(&builder.keys);
 	op_intern_deinit(&builder.raw_names);
 	op_intern_deinit(&builder.points);
@@ -238,19 +248,20 @@ struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_wi
 	return NULL;
 }
 
-static void row_deinit(struct pp_row *row)
+void pp_row_deinit(struct pp_row *row)
 {
 	OP_EACH(point, &row->points)
 		free(point->cells);
 	free(row->points.items);
 	free(row->cells);
+	free(row->before);
 	free(row->unplaced);
 }
 
 void pp_profile_deinit(struct pp_profile *profile)
 {
 	OP_EACH(row, &profile->rows)
-		row_deinit(row);
+		pp_row_deinit(row);
 	for (size_t i = 0; profile->window && i < profile->window->databases.count; i++)
 		pp_binary_deinit(&profile->binaries[i]);
 	free(profile->rows.items);
@@ -265,10 +276,11 @@ void pp_profile_cut(struct pp_profile *profile, double threshold)
 	size_t kept = 0;
 
 	OP_EACH(row, &profile->rows) {
-		if (pp_cells_reach(&profile->columns, row->cells, NULL, threshold))
+		if (pp_cells_reach(&profile->columns, row->cells, NULL, threshold) ||
+		    (row->before && pp_cells_reach(&profile->baseline->columns, row->before, NULL, threshold)))
 			profile->rows.items[kept++] = *row;
 		else
-			row_deinit(row);
+			pp_row_deinit(row);
 	}
 	profile->rows.count = kept;
 }

@@ -36,6 +36,7 @@ struct pp_row {
 	const char *file;       /* "" if unknown */
 	uint64_t line;
 	struct pp_cell *cells;
+	struct pp_cell *before;         /* in a difference, the baseline's; else NULL */
 	struct pp_cell *unplaced;       /* samples whose address is unknown, and so in no point; or NULL */
 	OP_VEC(struct pp_point) points; /* by address */
 };
@@ -52,7 +53,12 @@ struct pp_profile {
 	OP_VEC(struct pp_row) rows;
 	struct pp_binary *binaries;   /* parallel to the window's databases */
 	struct pp_coverage *coverage; /* too */
+	struct pp_binary truncated;   /* stands for what was cut off a stack */
 	struct op_intern texts;
+
+	/* In a difference (difference.h). */
+	struct pp_profile *baseline;
+	const char *only_application;
 };
 
 #define PP_PROFILE OP_AUTO(pp_profile_deinit)
@@ -64,6 +70,13 @@ void pp_profile_deinit(struct pp_profile *profile);
 
 /* A name as rows show it. The text belongs to the profile. */
 const char *pp_profile_name(struct pp_profile *profile, const char *raw);
+/* The symbol's own name, or sub_ADDRESS. The text belongs to the profile. */
+const char *pp_profile_raw_name(struct pp_profile *profile, struct pp_binary *binary, const struct odb_symbol *symbol);
+/* Whether a pattern matches the name as it is, demangled, or without its parameters. */
+bool pp_symbol_matches(const struct op_strings *patterns, const char *raw, enum pp_demangle style);
+/* Sets a function's own file and line, if the options ask for them. */
+void pp_row_find_line(const struct pp_profile *profile, struct pp_row *row);
+void pp_row_deinit(struct pp_row *row);
 /* Drops the rows in which no column reaches `threshold` percent. The totals stay. */
 void pp_profile_cut(struct pp_profile *profile, double threshold);
 /* Adds notes on images that were sampled in several builds, and on a large unnamed share. */

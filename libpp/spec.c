@@ -45,14 +45,48 @@ static struct op_error *add_value(struct pp_spec *spec, enum pp_tag tag, const c
 	return NULL;
 }
 
+static bool is_brace(const char *argument)
+{
+	return strcmp(argument, "{") == 0 || strcmp(argument, "}") == 0 || strcmp(argument, "{}") == 0;
+}
+
+struct op_error *pp_spec_split(const struct op_strings *arguments, struct op_strings *before, struct op_strings *after,
+                               bool *compares)
+{
+	size_t closed = 0, own[2] = { 0 };
+	bool open = false, paired = true;
+
+	OP_EACH(argument, arguments) {
+		if (is_brace(*argument)) {
+			paired &= open == (**argument == '}') && closed < 2;
+			open = !strchr(*argument, '}');
+			closed += !open;
+			continue;
+		}
+		if (!open || !closed)
+			op_strings_add(before, *argument);
+		if (!open || closed)
+			op_strings_add(after, *argument);
+		own[closed > 0] += open;
+	}
+	*compares = closed || open;
+	if (*compares && (!paired || open || closed != 2))
+		return op_error_hint(op_fail_usage("the braces do not make two groups"),
+		                     "Write { BEFORE } { AFTER }, with spaces around each brace.");
+	if (*compares && !own[0])
+		return op_error_hint(op_fail_usage("the first group is empty"),
+		                     "Name the baseline there, such as { session:before } { }.");
+	return NULL;
+}
+
 static struct op_error *add_argument(struct pp_spec *spec, const char *argument)
 {
 	size_t length = strspn(argument, "abcdefghijklmnopqrstuvwxyz-_");
 	OP_FREE char *name = xstrndup(argument, length);
 	struct op_suggestion suggestion = { .word = name };
 
-	if (strcmp(argument, "{") == 0 || strcmp(argument, "{}") == 0)
-		return op_fail_usage("this version cannot compare two profiles");
+	if (is_brace(argument))
+		return op_fail_usage("only opreport compares profiles");
 	if (!length || argument[length] != ':')
 		return add_value(spec, PP_PATH, argument);
 	for (enum pp_tag tag = 0; tag < PP_PATH; tag++) {

@@ -28,6 +28,9 @@ struct pp_spec {
 	bool exclude_dependent;             /* only samples in the application's own file */
 };
 
+/* Splits "COMMON { BEFORE } { AFTER }" into two lists of arguments. Without braces, they are alike. */
+struct op_error *pp_spec_split(const struct op_strings *arguments, struct op_strings *before, struct op_strings *after,
+                               bool *compares);
 struct op_error *pp_spec_init(struct pp_spec *spec, const struct op_strings *arguments);
 void pp_spec_deinit(struct pp_spec *spec);
 

@@ -74,13 +74,13 @@ static struct op_error *run(struct op_tool *tool, void *context)
 		                       "--context"));
 	op_option_list(self->include_file, &annotation.include_files);
 	op_option_list(self->exclude_file, &annotation.exclude_files);
-	OP_TRY(pp_reader_open(reader, tool));
+	OP_TRY(pp_reader_open(reader, tool, &tool->arguments));
 
 	reader->profile_options.grain = PP_BY_SYMBOL;
 	reader->profile_options.merging.lib = reader->profile_options.points = true;
 	reader->profile_options.lines = self->source;
-	OP_TRY(pp_input_merge(&reader->input, &merged));
-	OP_TRY(pp_profile_init(&profile, &merged, &reader->search, &reader->profile_options));
+	OP_TRY(pp_input_merge(&reader->side.input, &merged));
+	OP_TRY(pp_profile_init(&profile, &merged, &reader->side.search, &reader->profile_options));
 	pp_profile_cut(&profile, reader->threshold_percent);
 	pp_sort_rows(&profile, &(struct pp_order){ 0 });
 	if (self->source)
@@ -91,7 +91,7 @@ static struct op_error *run(struct op_tool *tool, void *context)
 		                     "Build with -g or install the debug files, or use --assembly.");
 	OP_TRY(write_output(self, &annotation, format));
 	pp_profile_advise(&profile, &tool->notes);
-	return pp_input_damage(&reader->input);
+	return pp_input_damage(&reader->side.input);
 }
 
 int main(int argc, const char **argv)

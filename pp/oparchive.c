@@ -55,8 +55,8 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	const char *output = self->list_files ? NULL : op_option_last(self->output);
 	OP_AUTO(pp_archive_deinit)
 	struct pp_archive archive = {
-		.input = &self->reader.input,
-		.search = &self->reader.search,
+		.input = &self->reader.side.input,
+		.search = &self->reader.side.search,
 		.sources = self->with_sources ? &self->reader.sources : NULL,
 		.names_only = self->names_only,
 		.progress = self->list_files ? list_file : show_progress,
@@ -64,7 +64,7 @@ static struct op_error *run(struct op_tool *tool, void *context)
 
 	if (!self->list_files && (!output || !*output))
 		return op_fail_usage("say where the archive goes: -o DIR or -o FILE.tar.zst");
-	OP_TRY(pp_reader_open(&self->reader, tool));
+	OP_TRY(pp_reader_open(&self->reader, tool, &tool->arguments));
 	if (output)
 		OP_TRY(check_place(archive.input, output));
 	OP_TRY(pp_bundle_create(output, &archive.bundle));

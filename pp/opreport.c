@@ -1,16 +1,23 @@
 /* opreport: where the samples are, by application, image, symbol, file, line or address. */
+#include "libpp/difference.h"
 #include "libpp/format/databases.h"
-#include "libpp/format/format.h"
+#include "libpp/format/graph.h"
 #include "libpp/sort.h"
 #include "pp/reader.h"
 
-enum format { TEXT, JSON, CSV };
+#include <unistd.h>
+
+enum format { TEXT, JSON, CSV, FOLDED, SVG, PPROF, HTML };
 
 struct opreport {
 	struct pp_reader reader;
 	int symbols, details, debug_info, show_address, accumulated, global_percent, long_filenames, no_header;
-	int reverse_sort, inlines, why, databases;
+	int reverse_sort, inlines, why, databases, callgraph;
 	char **output, **sort, **format, **by;
+
+	enum format chosen_format;
+	struct pp_order order;
+	bool compares;
 };
 
 static struct op_error *parse_order(const struct opreport *self, struct pp_order *order)
@@ -36,11 +43,45 @@ static bool sorts_by(const struct pp_order *order, enum pp_sort_key key)
 	return false;
 }
 
+static bool shows_stacks(const struct opreport *self)
+{
+	return self->callgraph || self->chosen_format >= FOLDED;
+}
+
+static struct op_error *check_modes(const struct opreport *self)
+{
+	enum format format = self->chosen_format;
+	const struct {
+		bool refused;
+		const char *why;
+	} rules[] = {
+		{ self->why && (format != TEXT || self->databases || self->callgraph || self->compares),
+		  "--why is a text report of its own" },
+		{ self->databases && (format > JSON || self->callgraph || self->compares),
+		  "--databases is a report of its own, in text or JSON" },
+		{ shows_stacks(self) && (self->details || self->by || self->sort),
+		  "call stacks go with none of --details, --by and --sort" },
+		{ self->callgraph && format == CSV, "a call graph has no CSV form; use --format=json or folded" },
+		{ self->compares && self->details,
+		  "a difference has no --details, since the builds' addresses differ" },
+		{ self->compares && (format == PPROF || (self->callgraph && format < FOLDED)),
+		  "a difference of stacks needs --format=svg, html or folded" },
+		{ format == PPROF && !self->output && isatty(STDOUT_FILENO), "pprof's format is binary; give -o FILE" },
+	};
+
+	for (size_t i = 0; i < OP_COUNT(rules); i++)
+		if (rules[i].refused)
+			return op_fail_usage("%s", rules[i].why);
+	return NULL;
+}
+
 static struct op_error *choose_rows(struct opreport *self, const struct pp_order *order)
 {
 	static const char *const grains[] = { "app", "image", "symbol", "file", "line", NULL };
 	struct pp_profile_options *options = &self->reader.profile_options;
-	unsigned grain = self->symbols || self->details || self->inlines || self->why ? PP_BY_SYMBOL : PP_SUMMARY;
+	unsigned grain = self->symbols || self->details || self->inlines || self->why || shows_stacks(self)
+	                         ? PP_BY_SYMBOL
+	                         : PP_SUMMARY;
 
 	OP_TRY(op_option_choice("by", self->by, grains, &grain));
 	bool has_names = grain == PP_BY_SYMBOL || grain == PP_BY_LINE || grain == PP_BY_FILE;
@@ -57,30 +98,93 @@ static struct op_error *choose_rows(struct opreport *self, const struct pp_order
 		{ sorts_by(order, PP_SORT_VMA) && !has_names, "--sort=vma" },
 		{ self->inlines && !has_names, "--inline" },
 		{ self->why && !has_names, "--why" },
+		{ self->compares && grain == PP_SUMMARY, "a difference" },
 	};
 
 	for (size_t i = 0; i < OP_COUNT(rules); i++)
 		if (rules[i].refused)
 			return op_error_hint(op_fail_usage("%s needs rows of symbols", rules[i].what),
 			                     self->by ? "Use --by=symbol." : "Add --symbols (-l).");
-	if (self->global_percent && grain != PP_SUMMARY && !self->details)
+	if (self->global_percent && grain != PP_SUMMARY && !self->details && !self->callgraph)
 		return op_fail_usage(
 			"--global-percent is for the summary and --details; a symbol's percentage is global already");
 	options->grain = grain;
-	options->points = self->details;
-	options->lines = self->debug_info || sorts_by(order, PP_SORT_DEBUG);
-	options->inlines = self->inlines;
+	options->points = self->details || self->chosen_format == HTML;
+	options->lines = self->debug_info || sorts_by(order, PP_SORT_DEBUG) || self->chosen_format == HTML;
+	options->inlines = self->inlines && self->chosen_format < FOLDED;
+	/* A graph has no room for a column per thread or CPU. */
+	if (self->chosen_format >= FOLDED)
+		options->merging.cpu = options->merging.tgid = true;
 	return NULL;
 }
 
-static struct op_error *report(struct opreport *self, struct op_tool *tool, const struct pp_order *order,
-                               enum format format)
+static struct op_error *write_stacks(struct opreport *self, struct op_tool *tool, struct pp_profile *profile,
+                                     const struct pp_layout *layout)
 {
-	struct pp_reader *reader = &self->reader;
+	static void (*const writers[])(FILE *, struct pp_calls *, const struct pp_graph_options *) = {
+		[TEXT] = pp_format_callgraph, [JSON] = pp_format_callgraph_json, [FOLDED] = pp_format_folded,
+		[SVG] = pp_format_svg,        [PPROF] = pp_format_pprof,         [HTML] = pp_format_html,
+	};
+	const struct pp_profile_options *typed = &self->reader.profile_options;
 	const char *path = op_option_last(self->output);
+	enum format format = self->chosen_format;
+	PP_CALLS struct pp_calls calls = { 0 };
+	FILE *out;
+
+	if (!profile->window->stacks.counts.used && format < FOLDED)
+		return op_error_hint(op_fail("the selected samples have no call stacks"),
+		                     "Record with opctl --start --callgraph.");
+	if (!profile->window->stacks.counts.used)
+		op_note(&tool->notes, "the samples have no call stacks, so each shows only its own function; record "
+		                      "with --callgraph");
+	if ((format == FOLDED || format == SVG) && profile->columns.count > 1)
+		op_note(&tool->notes, "showing %s, the first of several events; event:NAME selects another",
+		        profile->columns.events.items[0].first->name);
+	OP_TRY(pp_calls_init(&calls, profile,
+	                     &(struct pp_calls_options){ self->inlines || format >= FOLDED, typed->merging.lib,
+	                                                 &typed->include_symbols, &typed->exclude_symbols }));
+	OP_TRY(op_output_open(path, &out));
+	writers[format](out, &calls,
+	                &(struct pp_graph_options){ layout, &typed->include_symbols, &self->reader.sources,
+	                                            tool->command_line });
+	return op_output_close(path, out);
+}
+
+static struct op_error *write_rows(struct opreport *self, struct pp_profile *profile, const struct pp_layout *layout)
+{
+	const char *path = op_option_last(self->output);
+	enum format format = self->chosen_format;
+	bool is_summary = profile->options->grain == PP_SUMMARY && format == TEXT;
+	FILE *out;
+
+	if (!is_summary)
+		pp_profile_cut(profile, layout->threshold);
+	OP_TRY(op_output_open(path, &out));
+	(self->why        ? pp_format_why
+	 : format == JSON ? pp_format_json
+	 : format == CSV  ? pp_format_csv
+	 : is_summary     ? pp_format_summary
+	                  : pp_format_table)(out, profile, layout);
+	return op_output_close(path, out);
+}
+
+static struct op_error *load(const struct opreport *self, struct pp_side *side,
+                             const struct pp_profile_options *options, struct odb_window *merged,
+                             struct pp_profile *profile)
+{
+	side->input.stacks = shows_stacks(self);
+	OP_TRY(pp_input_merge(&side->input, merged));
+	return pp_profile_init(profile, merged, &side->search, options);
+}
+
+static struct op_error *report(struct opreport *self, struct op_tool *tool)
+{
+	struct pp_profile_options options = self->reader.profile_options;
+	enum format format = self->chosen_format;
+	ODB_WINDOW struct odb_window earlier = { 0 };
 	ODB_WINDOW struct odb_window merged = { 0 };
+	PP_PROFILE struct pp_profile baseline = { 0 };
 	PP_PROFILE struct pp_profile profile = { 0 };
-	bool is_summary = reader->profile_options.grain == PP_SUMMARY && format == TEXT;
 	struct pp_layout layout = {
 		.header = !self->no_header,
 		.addresses = self->show_address || self->details,
@@ -90,28 +194,26 @@ static struct op_error *report(struct opreport *self, struct op_tool *tool, cons
 		.long_names = self->long_filenames,
 		.global_percent = self->global_percent,
 		.reverse = self->reverse_sort,
-		.keep_order = order->count && order->keys[0] == PP_SORT_APP,
-		.threshold = reader->threshold_percent,
+		.keep_order = self->order.count && self->order.keys[0] == PP_SORT_APP,
+		.threshold = self->reader.threshold_percent,
 	};
-	FILE *out;
 
-	OP_TRY(pp_input_merge(&reader->input, &merged));
-	OP_TRY(pp_profile_init(&profile, &merged, &reader->search, &reader->profile_options));
-	if (!is_summary)
-		pp_profile_cut(&profile, layout.threshold);
-	pp_sort_rows(&profile, order);
-
-	OP_TRY(op_output_open(path, &out));
-	(self->why        ? pp_format_why
-	 : format == JSON ? pp_format_json
-	 : format == CSV  ? pp_format_csv
-	 : is_summary     ? pp_format_summary
-	                  : pp_format_table)(out, &profile, &layout);
-	if (format == CSV || (format == TEXT && self->no_header))
+	/* The symbol filters then choose whole stacks, by any of their functions. */
+	if (shows_stacks(self))
+		options.include_symbols = options.exclude_symbols = (struct op_strings){ 0 };
+	if (self->compares)
+		OP_TRY(op_error_prefix(load(self, &self->reader.baseline, &options, &earlier, &baseline),
+		                       "the first profile"));
+	OP_TRY(load(self, &self->reader.side, &options, &merged, &profile));
+	if (self->compares)
+		OP_TRY(pp_profile_compare(&profile, &baseline));
+	pp_sort_rows(&profile, &self->order);
+	OP_TRY(shows_stacks(self) ? write_stacks(self, tool, &profile, &layout) : write_rows(self, &profile, &layout));
+	if (format == CSV || format == FOLDED || (format != JSON && self->no_header))
 		pp_header_notes(&profile, &tool->notes);
 	if (!self->why)
 		pp_profile_advise(&profile, &tool->notes);
-	return op_output_close(path, out);
+	return NULL;
 }
 
 static struct op_error *list_databases(struct opreport *self, enum format format)
@@ -120,7 +222,7 @@ static struct op_error *list_databases(struct opreport *self, enum format format
 	FILE *out;
 
 	OP_TRY(op_output_open(path, &out));
-	struct op_error *error = pp_format_databases(out, &self->reader.input, format == JSON);
+	struct op_error *error = pp_format_databases(out, &self->reader.side.input, format == JSON);
 	struct op_error *unwritten = op_output_close(path, out);
 
 	if (error)
@@ -130,22 +232,28 @@ static struct op_error *list_databases(struct opreport *self, enum format format
 
 static struct op_error *run(struct op_tool *tool, void *context)
 {
-	static const char *const formats[] = { "text", "json", "csv", NULL };
+	static const char *const formats[] = { "text", "json", "csv", "folded", "svg", "pprof", "html", NULL };
 	struct opreport *self = context;
-	struct pp_order order;
+	const struct pp_merging *merging = &self->reader.profile_options.merging;
+	const char *output = op_option_last(self->output);
+	OP_STRINGS struct op_strings before = { 0 };
+	OP_STRINGS struct op_strings after = { 0 };
 	unsigned format;
 
-	OP_TRY(pp_choose_format(self->format, op_option_last(self->output), formats, &format));
-	OP_TRY(parse_order(self, &order));
-	OP_TRY(choose_rows(self, &order));
-	if ((self->why && (format != TEXT || self->databases)) || (self->databases && format == CSV))
-		return op_fail_usage("--why is a text report of its own, and --databases is one in text or JSON");
-	OP_TRY(pp_reader_open(&self->reader, tool));
-	if (self->reader.exclude_dependent && self->reader.profile_options.merging.lib &&
-	    !self->reader.profile_options.merging.cpu)
+	OP_TRY(pp_choose_format(self->format, output, formats, &format));
+	self->chosen_format = !self->format && output && op_ends_with(output, ".pb.gz") ? PPROF : format;
+	OP_TRY(pp_spec_split(&tool->arguments, &before, &after, &self->compares));
+	OP_TRY(check_modes(self));
+	OP_TRY(parse_order(self, &self->order));
+	OP_TRY(choose_rows(self, &self->order));
+	if (self->compares)
+		OP_TRY(pp_reader_open_baseline(&self->reader, tool, &before));
+	OP_TRY(pp_reader_open(&self->reader, tool, &after));
+	if (self->reader.exclude_dependent && merging->lib && !merging->cpu)
 		return op_fail_usage("--exclude-dependent leaves no libraries for --merge=lib");
-	OP_TRY(self->databases ? list_databases(self, format) : report(self, tool, &order, format));
-	return pp_input_damage(&self->reader.input);
+	OP_TRY(self->databases ? list_databases(self, self->chosen_format) : report(self, tool));
+	OP_TRY(pp_input_damage(&self->reader.baseline.input));
+	return pp_input_damage(&self->reader.side.input);
 }
 
 int main(int argc, const char **argv)
@@ -154,6 +262,7 @@ int main(int argc, const char **argv)
 	struct poptOption rows[] = {
 		OP_FLAG("symbols", 'l', &self.symbols, "a row for each symbol"),
 		OP_FLAG("details", 'd', &self.details, "and one for each sampled address"),
+		OP_FLAG("callgraph", 'c', &self.callgraph, "each symbol with its callers and callees"),
 		OP_OPTION("by", 0, &self.by, "WHAT", "a row for each app, image, symbol, file or line"),
 		OP_FLAG("inline", 0, &self.inlines, "inlined functions get their own rows"),
 		OP_FLAG("why", 0, &self.why, "explain the samples that have no name"),
@@ -171,7 +280,9 @@ int main(int argc, const char **argv)
 		          "by sample (default), image, app-name, symbol, debug or vma"),
 		OP_FLAG("reverse-sort", 'r', &self.reverse_sort, "reverse the order"),
 		OP_OPTION("format", 0, &self.format, "FORMAT",
-		          "text, json or csv (default: the output file's extension, else text)"),
+		          "text, json, csv, folded, svg, pprof or html (default: by the output file's extension)"),
+		OP_OPTION("source-map", 0, &self.reader.source_map, "FROM=TO",
+		          "for html: sources built under FROM are now under TO"),
 		OP_OPTION("output-file", 'o', &self.output, "FILE", "write to FILE"),
 		POPT_TABLEEND,
 	};
@@ -184,8 +295,9 @@ int main(int argc, const char **argv)
 	};
 	struct op_tool tool = {
 		.name = "opreport",
-		.synopsis = "[OPTION...] [PROFILE SPECIFICATION]",
-		.epilogue = PP_SPEC_HELP "Example:\n  opreport -l -t 1 ./my-program\n",
+		.synopsis = "[OPTION...] [PROFILE SPECIFICATION] [{ BEFORE } { AFTER }]",
+		.epilogue = PP_SPEC_HELP "Example:\n  opreport -l -t 1 ./my-program\n  opreport -o profile.html\n  "
+					 "opreport -l { session:before } { session:current }\n",
 		.options = options,
 	};
 

@@ -90,33 +90,51 @@ static void add_directories(const char *option, char *const *values, struct op_s
 	}
 }
 
-struct op_error *pp_reader_open(struct pp_reader *reader, struct op_tool *tool)
+static struct op_error *open_side(const struct pp_reader *reader, struct op_tool *tool,
+                                  const struct op_strings *arguments, struct pp_side *side)
+{
+	OP_TRY(pp_spec_init(&side->spec, arguments));
+	side->spec.exclude_dependent = reader->exclude_dependent;
+	OP_TRY(pp_input_init(&side->input, &side->spec, op_option_last(reader->session_dir), &tool->notes));
+	OP_TRY(pp_search_init(&side->search, &side->input, op_option_last(reader->root)));
+	add_directories("image-path", reader->image_path, &side->search.image_paths, &tool->notes);
+	add_directories("debug-dir", reader->debug_dir, &side->search.debug_dirs, &tool->notes);
+	return NULL;
+}
+
+struct op_error *pp_reader_open_baseline(struct pp_reader *reader, struct op_tool *tool,
+                                         const struct op_strings *arguments)
+{
+	return open_side(reader, tool, arguments, &reader->baseline);
+}
+
+struct op_error *pp_reader_open(struct pp_reader *reader, struct op_tool *tool, const struct op_strings *arguments)
 {
 	OP_TRY(parse_symbol_options(reader));
 	if (reader->base_dirs && !reader->search_dirs)
 		return op_fail_usage("--base-dirs needs --search-dirs");
 	for (char **mapping = reader->source_map; mapping && *mapping; mapping++)
 		OP_TRY(pp_sources_map(&reader->sources, *mapping));
-	OP_TRY(pp_spec_init(&reader->spec, &tool->arguments));
-	reader->spec.exclude_dependent = reader->exclude_dependent;
-
-	OP_TRY(pp_input_init(&reader->input, &reader->spec, op_option_last(reader->session_dir), &tool->notes));
-	OP_TRY(pp_search_init(&reader->search, &reader->input, op_option_last(reader->root)));
-	add_directories("image-path", reader->image_path, &reader->search.image_paths, &tool->notes);
-	add_directories("debug-dir", reader->debug_dir, &reader->search.debug_dirs, &tool->notes);
+	OP_TRY(open_side(reader, tool, arguments, &reader->side));
 	add_directories("search-dirs", reader->search_dirs, &reader->sources.search_dirs, &tool->notes);
 	op_option_list(reader->base_dirs, &reader->sources.base_dirs);
-	reader->sources.search = &reader->search;
+	reader->sources.search = &reader->side.search;
 	op_tool_flush_notes(tool);
 	return NULL;
+}
+
+static void side_deinit(struct pp_side *side)
+{
+	pp_search_deinit(&side->search);
+	pp_input_deinit(&side->input);
+	pp_spec_deinit(&side->spec);
 }
 
 void pp_reader_deinit(struct pp_reader *reader)
 {
 	pp_sources_deinit(&reader->sources);
-	pp_search_deinit(&reader->search);
-	pp_input_deinit(&reader->input);
-	pp_spec_deinit(&reader->spec);
+	side_deinit(&reader->side);
+	side_deinit(&reader->baseline);
 	op_strings_deinit(&reader->profile_options.include_symbols);
 	op_strings_deinit(&reader->profile_options.exclude_symbols);
 }

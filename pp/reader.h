@@ -6,6 +6,13 @@
 #include "libpp/annotate/sources.h"
 #include "libpp/profile.h"
 
+/* One selection of samples, and where its files are. */
+struct pp_side {
+	struct pp_spec spec;
+	struct pp_input input;
+	struct pp_search search;
+};
+
 /* It must not move after pp_reader_init. */
 struct pp_reader {
 	char **session_dir, **root, **image_path, **debug_dir;
@@ -18,9 +25,8 @@ struct pp_reader {
 	char **source_map, **search_dirs, **base_dirs;
 	struct poptOption source_options[4];
 
-	struct pp_spec spec;
-	struct pp_input input;
-	struct pp_search search;
+	struct pp_side side;
+	struct pp_side baseline; /* for a difference */
 	struct pp_sources sources;
 	struct pp_profile_options profile_options;
 	double threshold_percent;
@@ -32,7 +38,9 @@ struct pp_reader {
 
 void pp_reader_init(struct pp_reader *reader);
 /* Parses the shared options and the specification, and opens the input. */
-struct op_error *pp_reader_open(struct pp_reader *reader, struct op_tool *tool);
+struct op_error *pp_reader_open(struct pp_reader *reader, struct op_tool *tool, const struct op_strings *arguments);
+struct op_error *pp_reader_open_baseline(struct pp_reader *reader, struct op_tool *tool,
+                                         const struct op_strings *arguments);
 void pp_reader_deinit(struct pp_reader *reader);
 
 /* --format, else the output file's extension, else the first of `formats`. */

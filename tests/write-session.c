@@ -4,6 +4,9 @@
  *
  *   fact NAME VALUE | event NAME PERIOD DESCRIPTION | image PATH FILE | context APP TGID TID CPU | sample OFFSET COUNT
  *
+ * "call OFFSET" adds a caller in the last image, outermost first; "stack OFFSET COUNT" is a sample under the
+ * callers so far, and forgets them. "cut" begins a stack that was truncated.
+ *
  * A sample goes to the last event, image and context. An empty FILE, TGID, TID or CPU was not recorded.
  */
 #include "libdb/store.h"
@@ -14,7 +17,7 @@
 struct state {
 	struct op_cursor in;
 	struct odb_window window;
-	uint32_t event, image, context;
+	uint32_t event, image, context, caller;
 };
 
 static uint64_t next_number(struct state *state)
@@ -63,7 +66,12 @@ static void add_context(struct state *state)
 	state->context = odb_window_add_context(&state->window, &context);
 }
 
-static void add_sample(struct state *state)
+static uint32_t add_frame(struct state *state, uint32_t image, uint64_t offset)
+{
+	return odb_stacks_node(&state->window.stacks, (struct odb_node){ offset, state->caller, image, 0 });
+}
+
+static void add_sample(struct state *state, bool has_stack)
 {
 	struct odb_event *event = &state->window.events.items[state->event];
 	uint64_t offset = next_number(state), count = next_number(state);
@@ -71,6 +79,10 @@ static void add_sample(struct state *state)
 	odb_counts_add(&state->window.databases.items[state->image].counts, offset, state->context, count,
 	               count * event->period);
 	event->stored += count;
+	if (has_stack)
+		odb_counts_add(&state->window.stacks.counts, add_frame(state, state->image, offset) - 1, state->context,
+		               count, count * event->period);
+	state->caller = 0;
 }
 
 static struct op_error *write_session(struct state *state, const char *directory)
@@ -91,8 +103,16 @@ static struct op_error *write_session(struct state *state, const char *directory
 			OP_TRY(add_image(state));
 		} else if (strcmp(word, "context") == 0) {
 			add_context(state);
-		} else if (strcmp(word, "sample") == 0 && state->window.events.count && state->window.databases.count) {
-			add_sample(state);
+		} else if (strcmp(word, "cut") == 0) {
+			state->caller = add_frame(
+				state,
+				odb_window_add_image(&state->window,
+			                             &(struct odb_image){ .path = (char *)ODB_TRUNCATED_PATH }),
+				0);
+		} else if (strcmp(word, "call") == 0) {
+			state->caller = add_frame(state, state->image, next_number(state));
+		} else if (state->window.events.count && state->window.databases.count) {
+			add_sample(state, strcmp(word, "stack") == 0);
 		} else {
 			return op_fail("'%s' is out of place", word);
 		}

@@ -97,7 +97,7 @@ void pp_annotate_json(FILE *out, struct pp_annotation *annotation)
 		json_object *object = pp_json_item(rows);
 		PP_LISTING struct pp_listing listing = { 0 };
 
-		pp_json_row(object, profile, row);
+		pp_json_row(object, profile, row, NULL);
 		if (annotation->source)
 			add_lines(pp_json_array(object, "lines"), &profile->columns, row);
 		if (!annotation->assembly)

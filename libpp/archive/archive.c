@@ -67,24 +67,32 @@ static int compare_numbers(const void *a, const void *b)
 	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-/* Every sampled address of the image, under any of its paths, and the start of each function that holds one. */
+static void add_address(struct pp_binary *binary, uint64_t offset, struct op_numbers *addresses)
+{
+	uint64_t address;
+
+	if (!odb_image_address(binary->image, offset, &address))
+		return;
+	const struct odb_symbol *symbol = pp_binary_symbol(binary, address);
+
+	*OP_PUSH(addresses) = address;
+	*OP_PUSH(addresses) = symbol ? symbol->start : address;
+}
+
+/* Every address of the image in a sample or stack, under any of its paths, and the start of each function that holds
+ * one. */
 static void list_addresses(const struct pp_profile *profile, const struct odb_image_key *keys, size_t index,
                            struct op_numbers *addresses)
 {
 	for (size_t i = index; i < profile->window->databases.count; i++) {
-		const struct odb_database *database = &profile->window->databases.items[i];
-		uint64_t address;
-
 		if (strcmp(keys[i].text, keys[index].text) != 0)
 			continue;
-		OP_EACH(entry, &database->counts) {
-			if (!entry->count || !odb_image_address(&database->image, entry->offset, &address))
-				continue;
-			const struct odb_symbol *symbol = pp_binary_symbol(&profile->binaries[index], address);
-
-			*OP_PUSH(addresses) = address;
-			*OP_PUSH(addresses) = symbol ? symbol->start : address;
-		}
+		OP_EACH(entry, &profile->window->databases.items[i].counts)
+			if (entry->count)
+				add_address(&profile->binaries[index], entry->offset, addresses);
+		OP_EACH(node, &profile->window->stacks.nodes)
+			if (node->image == i)
+				add_address(&profile->binaries[index], node->offset, addresses);
 	}
 	OP_SORT(addresses, compare_numbers);
 }
@@ -292,6 +300,7 @@ struct op_error *pp_archive_write(struct pp_archive *archive)
 	};
 	PP_PROFILE struct pp_profile profile = { 0 };
 
+	archive->input->stacks = true;
 	OP_TRY(pp_input_scan(archive->input, add_window, archive));
 	OP_EACH(message, &archive->input->skipped)
 		op_strings_add(&archive->left_out, *message);

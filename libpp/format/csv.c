@@ -1,10 +1,12 @@
 /* One line a row, or an address with --details, as RFC 4180 has it but with plain newlines. */
+#include "libpp/difference.h"
 #include "libpp/format/format.h"
 
 #include <inttypes.h>
 
 struct sheet {
 	FILE *out;
+	const struct pp_profile *profile;
 	const struct pp_columns *columns;
 	bool apps, images, symbols, inlines, details, files, lines;
 	bool started; /* the line has a cell */
@@ -49,6 +51,8 @@ static void end_line(struct sheet *sheet)
 
 static void print_heading(struct sheet *sheet)
 {
+	static const char *const figures[] = { "samples", "percent", "baseline_samples", "baseline_percent",
+		                               "within_noise" };
 	const struct {
 		bool shown;
 		const char *name;
@@ -67,11 +71,13 @@ static void print_heading(struct sheet *sheet)
 		/* An event's count is left out, since a script should find its column at any rate. */
 		OP_FREE char *name = sheet->columns->axis == ODB_EVENT ? op_format("%s%s", event->name, mode)
 		                                                       : pp_column_name(sheet->columns, i);
-		OP_FREE char *samples = op_format("samples:%s", name);
-		OP_FREE char *percent = op_format("percent:%s", name);
 
-		text_cell(sheet, sheet->columns->count > 1 ? samples : "samples");
-		text_cell(sheet, sheet->columns->count > 1 ? percent : "percent");
+		for (size_t j = 0; j < (sheet->profile->baseline ? OP_COUNT(figures) : 2); j++) {
+			OP_FREE char *heading =
+				sheet->columns->count > 1 ? op_format("%s:%s", figures[j], name) : xstrdup(figures[j]);
+
+			text_cell(sheet, heading);
+		}
 	}
 	end_line(sheet);
 }
@@ -98,9 +104,16 @@ static void print_line(struct sheet *sheet, const struct pp_row *row, const stru
 		text_cell(sheet, frame.file);
 	if (sheet->lines)
 		fprintf(sheet->out, ",%.0" PRIu64, frame.line); /* empty for 0 */
-	for (size_t i = 0; i < sheet->columns->count; i++)
+	for (size_t i = 0; i < sheet->columns->count; i++) {
 		fprintf(sheet->out, ",%" PRIu64 ",%.4f", cells[i].samples,
 		        pp_percent(cells[i], sheet->columns->items[i].total));
+		if (!row->before)
+			continue;
+		struct pp_change change = pp_row_change(sheet->profile, row, i);
+
+		fprintf(sheet->out, ",%" PRIu64 ",%.4f,%s", row->before[i].samples, change.before,
+		        change.is_noise ? "yes" : "no");
+	}
 	end_line(sheet);
 }
 
@@ -109,6 +122,7 @@ void pp_format_csv(FILE *out, struct pp_profile *profile, const struct pp_layout
 	enum pp_grain grain = profile->options->grain;
 	struct sheet sheet = {
 		.out = out,
+		.profile = profile,
 		.columns = &profile->columns,
 		.apps = grain != PP_BY_IMAGE,
 		.images = grain != PP_BY_APP,

@@ -21,7 +21,9 @@ void pp_format_csv(FILE *out, struct pp_profile *profile, const struct pp_layout
 /* For each image with unnamed samples: every place searched, why it failed, and what to install. */
 void pp_format_why(FILE *out, struct pp_profile *profile, const struct pp_layout *layout);
 
-/* The lines on the machine, the events, the losses and the columns, each after `prefix`. */
+/* Appends the lines on the machine, the events, the losses and the columns. They are not escaped. */
+void pp_header_lines(const struct pp_profile *profile, struct op_strings *lines);
+/* Prints them, each after `prefix`. */
 void pp_print_header(FILE *out, const struct pp_profile *profile, const char *prefix);
 /* For formats without a header: the losses and warnings as notes. */
 void pp_header_notes(const struct pp_profile *profile, struct op_strings *notes);

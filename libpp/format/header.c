@@ -23,69 +23,84 @@ struct odb_frame pp_line_at(struct pp_binary *binary, uint64_t address)
 	                                              : (struct odb_frame){ .function = "", .file = "" };
 }
 
-static void print_event(FILE *out, const struct pp_event *event, const char *prefix)
+static char *describe_event(const struct pp_event *event)
 {
 	const struct odb_event *first = event->first;
 
-	op_print_line(out, "%sCounted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) count %" PRIu64, prefix,
-	              first->name, first->description, first->unit_mask, first->mask_description,
-	              pp_event_count(event));
+	return op_format("Counted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) count %" PRIu64, first->name,
+	                 first->description, first->unit_mask, first->mask_description, pp_event_count(event));
 }
 
-static void print_account(FILE *out, const struct pp_event *event, const char *prefix)
+static char *describe_account(const struct pp_event *event, const char *title)
 {
 	const struct odb_event *first = event->first;
 	OP_FREE char *account = odb_event_account(&event->sum);
+	OP_FREE char *rate = op_format(" at %" PRIu64 " Hz", first->frequency);
+	OP_FREE char *selected = op_format("; %" PRIu64 " selected", event->selected.samples);
 
-	op_print(out, "%sSamples of %s", prefix, first->name);
-	if (!first->kernel || !first->user)
-		op_print(out, " in %s code", first->kernel ? "kernel" : "user");
-	if (event->rates_differ)
-		op_print(out, " at several rates");
-	else if (first->frequency)
-		op_print(out, " at %" PRIu64 " Hz", first->frequency);
-	op_print(out, ": %s", account);
-	if (event->selected.samples != event->sum.stored)
-		op_print(out, "; %" PRIu64 " selected", event->selected.samples);
-	fputc('\n', out);
+	return op_format("%s of %s%s%s: %s%s", title, first->name,
+	                 !first->kernel ? " in user code"
+	                 : !first->user ? " in kernel code"
+	                                : "",
+	                 event->rates_differ ? " at several rates"
+	                 : first->frequency  ? rate
+	                                     : "",
+	                 account, event->selected.samples != event->sum.stored ? selected : "");
 }
 
-static void print_column(FILE *out, enum odb_label axis, uint64_t label, const char *prefix)
+static char *describe_column(enum odb_label axis, uint64_t label)
 {
 	const char *title = axis == ODB_CPU   ? "Samples on CPU"
 	                    : axis == ODB_TID ? "Processes with a thread ID of"
 	                                      : "Processes with a thread group ID of";
 
-	if (label)
-		op_print_line(out, "%s%s %" PRIu64, prefix, title, label - 1);
-	else
-		op_print_line(out, "%s%s all", prefix, title);
+	return label ? op_format("%s %" PRIu64, title, label - 1) : op_format("%s all", title);
+}
+
+static void describe_recording(const struct pp_profile *profile, bool is_baseline, struct op_strings *lines)
+{
+	const struct odb_window *window = profile->window;
+	const char *host = op_facts_get(&window->facts, "host");
+
+	if (window->duration)
+		op_strings_take(lines, op_format("%s for %.1f s on %s, from %s to %s",
+		                                 is_baseline ? "Baseline recorded" : "Recorded",
+		                                 (double)window->duration / 1e9, host ? host : "an unknown host",
+		                                 op_format_time(window->utc.start).text,
+		                                 op_format_time(window->utc.end).text));
+	OP_EACH(event, &profile->columns.events)
+		op_strings_take(lines, describe_account(event, is_baseline ? "Baseline samples" : "Samples"));
+	OP_EACH(note, &window->notes)
+		op_note(lines, "Warning: %s", *note);
+}
+
+void pp_header_lines(const struct pp_profile *profile, struct op_strings *lines)
+{
+	const struct pp_columns *columns = &profile->columns;
+	const char *cpu = op_facts_get(&profile->window->facts, "cpu"),
+		   *speed = op_facts_get(&profile->window->facts, "mhz");
+
+	cpu = cpu ? cpu : "unknown";
+	op_strings_take(lines, speed && strcmp(speed, "0") != 0
+	                               ? op_format("CPU: %s, speed %s MHz (estimated)", cpu, speed)
+	                               : op_format("CPU: %s", cpu));
+	OP_EACH(event, &columns->events)
+		op_strings_take(lines, describe_event(event));
+	if (profile->baseline)
+		describe_recording(profile->baseline, true, lines);
+	describe_recording(profile, false, lines);
+	OP_EACH(column, columns)
+		if (columns->axis != ODB_EVENT)
+			op_strings_take(lines, describe_column(columns->axis, column->label));
 }
 
 void pp_print_header(FILE *out, const struct pp_profile *profile, const char *prefix)
 {
-	const struct odb_window *window = profile->window;
-	const struct pp_columns *columns = &profile->columns;
-	const char *cpu = op_facts_get(&window->facts, "cpu"), *speed = op_facts_get(&window->facts, "mhz");
-	const char *host = op_facts_get(&window->facts, "host");
+	OP_STRINGS struct op_strings lines = { 0 };
 
-	op_print(out, "%sCPU: %s", prefix, cpu ? cpu : "unknown");
-	if (speed && strcmp(speed, "0") != 0)
-		op_print(out, ", speed %s MHz (estimated)", speed);
-	fputc('\n', out);
-	OP_EACH(event, &columns->events)
-		print_event(out, event, prefix);
-	if (window->duration)
-		op_print_line(out, "%sRecorded for %.1f s on %s, from %s to %s", prefix, (double)window->duration / 1e9,
-		              host ? host : "an unknown host", op_format_time(window->utc.start).text,
-		              op_format_time(window->utc.end).text);
-	OP_EACH(event, &columns->events)
-		print_account(out, event, prefix);
-	OP_EACH(note, &window->notes)
-		op_print_line(out, "%sWarning: %s", prefix, *note);
-	OP_EACH(column, columns)
-		if (columns->axis != ODB_EVENT)
-			print_column(out, columns->axis, column->label, prefix);
+	pp_header_lines(profile, &lines);
+	OP_EACH(line, &lines)
+		op_print_line(out, "%s%s", prefix, *line);
 }
 
 void pp_header_notes(const struct pp_profile *profile, struct op_strings *notes)
@@ -98,4 +113,6 @@ void pp_header_notes(const struct pp_profile *profile, struct op_strings *notes)
 	}
 	OP_EACH(note, &profile->window->notes)
 		op_note(notes, "warning: %s", *note);
+	if (profile->baseline)
+		pp_header_notes(profile->baseline, notes);
 }

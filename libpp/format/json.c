@@ -1,5 +1,6 @@
 #include "libpp/format/json.h"
 
+#include "libpp/difference.h"
 #include "libpp/format/format.h"
 
 #include <inttypes.h>
@@ -39,6 +40,11 @@ json_object *pp_json_array(json_object *object, const char *key)
 	return attach(object, key, json_object_new_array_ext(1));
 }
 
+json_object *pp_json_object(json_object *object, const char *key)
+{
+	return attach(object, key, json_object_new_object());
+}
+
 json_object *pp_json_item(json_object *array)
 {
 	json_object *item = json_object_new_object();
@@ -76,7 +82,7 @@ void pp_json_line(json_object *object, const char *file, uint64_t line)
 
 static void add_tallies(json_object *object, const char *key, const struct odb_event *event, enum odb_tally_kind kind)
 {
-	json_object *causes = attach(object, key, json_object_new_object());
+	json_object *causes = pp_json_object(object, key);
 
 	OP_EACH(tally, &event->tallies) {
 		OP_FREE char *cause = op_escape(tally->cause, false);
@@ -132,7 +138,7 @@ json_object *pp_json_document(const struct pp_profile *profile)
 	if (!profile)
 		return document;
 	const struct odb_window *window = profile->window;
-	json_object *machine = attach(document, "machine", json_object_new_object());
+	json_object *machine = pp_json_object(document, "machine");
 
 	OP_EACH(fact, &window->facts) {
 		OP_FREE char *name = op_escape(fact->name, false);
@@ -152,6 +158,8 @@ json_object *pp_json_document(const struct pp_profile *profile)
 		add_event(pp_json_item(events), event);
 	for (size_t i = 0; i < profile->columns.count; i++)
 		add_column(pp_json_item(columns), &profile->columns, i);
+	if (profile->baseline)
+		attach(document, "baseline", pp_json_document(profile->baseline));
 	return document;
 }
 
@@ -162,7 +170,21 @@ void pp_json_finish(FILE *out, json_object *document)
 	json_object_put(document);
 }
 
-void pp_json_row(json_object *object, const struct pp_profile *profile, const struct pp_row *row)
+static void add_change(json_object *object, const struct pp_profile *profile, const struct pp_row *row)
+{
+	pp_json_cells(pp_json_object(object, "baseline"), &profile->baseline->columns, row->before, NULL);
+	json_object *changes = pp_json_array(object, "diff_percent"), *noise = pp_json_array(object, "within_noise");
+
+	for (size_t i = 0; i < profile->columns.count; i++) {
+		struct pp_change change = pp_row_change(profile, row, i);
+
+		json_object_array_add(changes, change.kind == PP_NEW ? NULL : new_fraction(change.relative));
+		json_object_array_add(noise, json_object_new_boolean(change.is_noise));
+	}
+}
+
+void pp_json_row(json_object *object, const struct pp_profile *profile, const struct pp_row *row,
+                 const struct pp_cell *wholes)
 {
 	enum pp_grain grain = profile->options->grain;
 
@@ -182,7 +204,9 @@ void pp_json_row(json_object *object, const struct pp_profile *profile, const st
 		attach(object, "inlined", json_object_new_boolean(row->is_inlined));
 	if (profile->options->lines || grain == PP_BY_FILE || grain == PP_BY_LINE)
 		pp_json_line(object, row->file, row->line);
-	pp_json_cells(object, &profile->columns, row->cells, NULL);
+	pp_json_cells(object, &profile->columns, row->cells, wholes);
+	if (row->before)
+		add_change(object, profile, row);
 }
 
 void pp_json_inlined(json_object *object, struct pp_profile *profile, struct pp_binary *binary, uint64_t address)
@@ -224,7 +248,7 @@ void pp_format_json(FILE *out, struct pp_profile *profile, const struct pp_layou
 
 		if (row->app)
 			pp_json_text(object, "app", row->app);
-		pp_json_row(object, profile, row);
+		pp_json_row(object, profile, row, NULL);
 		if (layout->details)
 			add_details(pp_json_array(object, "details"), profile, row, layout);
 	}

@@ -12,6 +12,7 @@ void pp_json_number(json_object *object, const char *key, uint64_t number);
 /* As a string such as "0x11c5": JavaScript's numbers cannot hold an address. */
 void pp_json_address(json_object *object, const char *key, uint64_t address);
 json_object *pp_json_array(json_object *object, const char *key);
+json_object *pp_json_object(json_object *object, const char *key);
 json_object *pp_json_item(json_object *array);
 
 /* "samples", "weight" and "percent", each with one entry a column. `wholes` may be NULL for the totals. */
@@ -22,7 +23,8 @@ void pp_json_line(json_object *object, const char *file, uint64_t line);
 /* "inlined_calls": innermost first, each function with the place that it was called from. */
 void pp_json_inlined(json_object *object, struct pp_profile *profile, struct pp_binary *binary, uint64_t address);
 /* All of a row but its application. */
-void pp_json_row(json_object *object, const struct pp_profile *profile, const struct pp_row *row);
+void pp_json_row(json_object *object, const struct pp_profile *profile, const struct pp_row *row,
+                 const struct pp_cell *wholes);
 
 /* A document with its version and, given a profile, the machine, the events and the columns. */
 json_object *pp_json_document(const struct pp_profile *profile);

@@ -1,20 +1,21 @@
-/* The symbol table in OProfile's layout: left-aligned fields, of which one that overflows leaves one space. */
-#include "libpp/format/format.h"
+#include "libpp/format/table.h"
+
+#include "libpp/difference.h"
 
 #include <inttypes.h>
 
-enum { VMA = 9, SAMPLES = 9, CUMULATIVE_SAMPLES = 14, PERCENT = 9, CUMULATIVE_PERCENT = 11, LINE = 28, NAME = 25 };
-
-struct table {
-	FILE *out;
-	const struct pp_profile *profile;
-	const struct pp_layout *layout;
-	bool addresses, lines, images, apps, symbols;
-	int digits;
-	int padding; /* owed before the next field, so that no line ends in spaces */
+enum {
+	VMA = 9,
+	SAMPLES = 9,
+	CUMULATIVE_SAMPLES = 14,
+	PERCENT = 9,
+	CUMULATIVE_PERCENT = 11,
+	CHANGE = 10,
+	LINE = 28,
+	NAME = 25
 };
 
-static void field(struct table *table, int width, const char *text)
+static void field(struct pp_table *table, int width, const char *text)
 {
 	fprintf(table->out, "%*s", table->padding, "");
 	int length = (int)op_print(table->out, "%s", text);
@@ -22,7 +23,7 @@ static void field(struct table *table, int width, const char *text)
 	table->padding = OP_MAX(width - length, 1);
 }
 
-static void number_field(struct table *table, int width, uint64_t number)
+static void number_field(struct pp_table *table, int width, uint64_t number)
 {
 	char text[24];
 
@@ -30,19 +31,24 @@ static void number_field(struct table *table, int width, uint64_t number)
 	field(table, width, text);
 }
 
-static void end_line(struct table *table)
+static void end_line(struct pp_table *table)
 {
 	fputc('\n', table->out);
 	table->padding = 0;
 }
 
-static const char *shown_path(const struct table *table, const char *path)
+static const char *shown_path(const struct pp_table *table, const char *path)
 {
 	return table->layout->long_names ? path : lbasename(path);
 }
 
-static void print_heading(struct table *table)
+void pp_table_heading(struct pp_table *table)
 {
+	if (!table->layout->header)
+		return;
+	pp_print_header(table->out, table->profile, "");
+	if (table->profile->baseline)
+		fputs("A change marked ~ is within sampling noise\n", table->out);
 	if (table->addresses)
 		field(table, VMA, "vma");
 	for (size_t i = 0; i < table->profile->columns.count; i++) {
@@ -52,6 +58,8 @@ static void print_heading(struct table *table)
 		field(table, PERCENT, "%");
 		if (table->layout->accumulated)
 			field(table, CUMULATIVE_PERCENT, "cum. %");
+		if (table->profile->baseline)
+			field(table, CHANGE, "diff %");
 	}
 	if (table->lines)
 		field(table, LINE, table->profile->options->grain == PP_BY_FILE ? "source file" : "linenr info");
@@ -64,8 +72,21 @@ static void print_heading(struct table *table)
 	end_line(table);
 }
 
-static void print_figures(struct table *table, uint64_t vma, const struct pp_cell *cells, const struct pp_cell *wholes,
-                          struct pp_cell *running)
+static void change_field(struct pp_table *table, struct pp_change change)
+{
+	double size = OP_MAX(change.relative, -change.relative);
+	OP_FREE char *figure = change.kind != PP_CHANGED ? xstrdup(change.kind == PP_NEW ? "+++" : "---")
+	                       : size > 0                ? op_format("%+.4f", change.relative)
+	                                                 : xstrdup("0");
+	OP_FREE char *text =
+		op_format("%s%s", figure, change.is_noise && (change.before > 0 || change.after > 0) ? "~" : "");
+
+	field(table, CHANGE, text);
+}
+
+/* `changed` is the row whose change is shown, or NULL. */
+static void print_figures(struct pp_table *table, uint64_t vma, const struct pp_cell *cells,
+                          const struct pp_cell *wholes, struct pp_cell *running, const struct pp_row *changed)
 {
 	const struct pp_columns *columns = &table->profile->columns;
 	char address[24];
@@ -73,20 +94,24 @@ static void print_figures(struct table *table, uint64_t vma, const struct pp_cel
 	snprintf(address, sizeof(address), "%0*" PRIx64, table->digits, vma);
 	if (table->addresses)
 		field(table, VMA, address);
-	pp_cells_add(columns, running, cells);
+	if (running)
+		pp_cells_add(columns, running, cells);
 	for (size_t i = 0; i < columns->count; i++) {
-		struct pp_cell whole = wholes ? wholes[i] : columns->items[i].total;
+		struct pp_cell whole = wholes ? wholes[i] : columns->items[i].total,
+			       so_far = running ? running[i] : cells[i];
 
 		number_field(table, SAMPLES, cells[i].samples);
 		if (table->layout->accumulated)
-			number_field(table, CUMULATIVE_SAMPLES, running[i].samples);
+			number_field(table, CUMULATIVE_SAMPLES, so_far.samples);
 		field(table, PERCENT, pp_format_percent(pp_percent(cells[i], whole)).text);
 		if (table->layout->accumulated)
-			field(table, CUMULATIVE_PERCENT, pp_format_percent(pp_percent(running[i], whole)).text);
+			field(table, CUMULATIVE_PERCENT, pp_format_percent(pp_percent(so_far, whole)).text);
+		if (changed)
+			change_field(table, pp_row_change(table->profile, changed, i));
 	}
 }
 
-static void print_line(struct table *table, const char *file, uint64_t line)
+static void print_line(struct pp_table *table, const char *file, uint64_t line)
 {
 	OP_FREE char *text = line ? op_format("%s:%" PRIu64, shown_path(table, file), line) : NULL;
 	bool whole_file = table->profile->options->grain == PP_BY_FILE && *file;
@@ -94,14 +119,14 @@ static void print_line(struct table *table, const char *file, uint64_t line)
 	field(table, LINE, text ? text : whole_file ? shown_path(table, file) : "(no location information)");
 }
 
-static void print_details(struct table *table, const struct pp_row *row)
+static void print_details(struct pp_table *table, const struct pp_row *row)
 {
 	OP_FREE struct pp_cell *running = pp_cells_create(&table->profile->columns);
 
 	OP_EACH(point, &row->points) {
 		table->padding = 2;
 		print_figures(table, pp_binary_shown(row->binary, point->address), point->cells,
-		              table->layout->global_percent ? NULL : row->cells, running);
+		              table->layout->global_percent ? NULL : row->cells, running, NULL);
 		if (table->lines) {
 			struct odb_frame frame = pp_line_at(row->binary, point->address);
 
@@ -111,11 +136,13 @@ static void print_details(struct table *table, const struct pp_row *row)
 	}
 }
 
-static void print_row(struct table *table, const struct pp_row *row, struct pp_cell *running)
+void pp_table_row(struct pp_table *table, const struct pp_row *row, const struct pp_cell *wholes,
+                  struct pp_cell *running, const char *suffix)
 {
 	bool shows_address = table->addresses && row->has_address;
 
-	print_figures(table, shows_address ? pp_binary_shown(row->binary, row->address) : 0, row->cells, NULL, running);
+	print_figures(table, shows_address ? pp_binary_shown(row->binary, row->address) : 0, row->cells, wholes,
+	              running, row->before ? row : NULL);
 	if (table->lines)
 		print_line(table, row->file, row->line);
 	if (table->images && row->binary)
@@ -126,16 +153,18 @@ static void print_row(struct table *table, const struct pp_row *row, struct pp_c
 		field(table, 0, row->symbol);
 	if (row->is_inlined)
 		field(table, 0, "(inlined)");
+	if (suffix)
+		field(table, 0, suffix);
 	end_line(table);
 	if (table->layout->details)
 		print_details(table, row);
 }
 
-void pp_format_table(FILE *out, struct pp_profile *profile, const struct pp_layout *layout)
+void pp_table_init(struct pp_table *table, FILE *out, const struct pp_profile *profile, const struct pp_layout *layout)
 {
 	enum pp_grain grain = profile->options->grain;
-	OP_FREE struct pp_cell *running = pp_cells_create(&profile->columns);
-	struct table table = {
+
+	*table = (struct pp_table){
 		.out = out,
 		.profile = profile,
 		.layout = layout,
@@ -146,20 +175,30 @@ void pp_format_table(FILE *out, struct pp_profile *profile, const struct pp_layo
 		.symbols = grain == PP_BY_SYMBOL || grain == PP_BY_LINE,
 		.digits = 8,
 	};
+}
 
-	OP_EACH(row, &profile->rows) {
-		uint64_t last = row->points.count ? row->points.items[row->points.count - 1].address : row->address;
+void pp_table_fit(struct pp_table *table, const struct pp_row *row)
+{
+	uint64_t last = row->points.count ? row->points.items[row->points.count - 1].address : row->address;
 
-		table.images |= row->binary && row->app && strcmp(row->binary->image->path, row->app) != 0;
-		table.apps |= row->app != profile->rows.items[0].app;
-		if (table.addresses && (row->has_address || row->points.count) &&
-		    pp_binary_shown(row->binary, last) > UINT32_MAX)
-			table.digits = 16;
-	}
-	if (layout->header) {
-		pp_print_header(out, profile, "");
-		print_heading(&table);
-	}
+	if (!table->first_app)
+		table->first_app = row->app;
+	table->images |= row->binary && row->app && strcmp(row->binary->image->path, row->app) != 0;
+	table->apps |= row->app && strcmp(row->app, table->first_app) != 0;
+	if (table->addresses && (row->has_address || row->points.count) &&
+	    pp_binary_shown(row->binary, last) > UINT32_MAX)
+		table->digits = 16;
+}
+
+void pp_format_table(FILE *out, struct pp_profile *profile, const struct pp_layout *layout)
+{
+	OP_FREE struct pp_cell *running = pp_cells_create(&profile->columns);
+	struct pp_table table;
+
+	pp_table_init(&table, out, profile, layout);
 	OP_EACH(row, &profile->rows)
-		print_row(&table, row, running);
+		pp_table_fit(&table, row);
+	pp_table_heading(&table);
+	OP_EACH(row, &profile->rows)
+		pp_table_row(&table, row, NULL, running, NULL);
 }

@@ -1,0 +1,32 @@
+/*
+ * A window's call stacks, as a tree that shares their outer frames. All zeroes is empty. Every sample
+ * with a stack is in its image's database too, so flat reports never read these.
+ */
+#ifndef LIBDB_STACKS_H
+#define LIBDB_STACKS_H
+
+#include "libdb/counts.h"
+
+/* The image of the outermost frame of a stack that was cut. */
+#define ODB_TRUNCATED_PATH "[truncated]"
+
+/* A caller's offset lies inside its call instruction: one byte before the return address. */
+struct odb_node {
+	uint64_t offset;
+	uint32_t parent; /* its index plus one, which is at most this node's index; 0 for a root */
+	uint32_t image;  /* a database */
+	uint32_t symbol; /* for generated code: a text plus one, or 0 */
+};
+
+struct odb_stacks {
+	OP_VEC(struct odb_node) nodes;
+	uint32_t *slots; /* a hash table of indices plus one */
+	size_t slot_count;
+	struct odb_counts counts; /* the offset is the innermost node's index */
+};
+
+/* Returns the index plus one, ready to be a parent. */
+uint32_t odb_stacks_node(struct odb_stacks *stacks, struct odb_node node);
+void odb_stacks_deinit(struct odb_stacks *stacks);
+
+#endif
