@@ -46,7 +46,7 @@
 #define OP_RANK(vec, member, key) \
 	op_rank((vec)->items, (vec)->count, OP_ITEM_SIZE(vec), offsetof(__typeof__(*(vec)->items), member), key)
 
-#define OP_AUTO(function) __attribute__((cleanup(function)))
+#define OP_AUTO(function) __attribute__((cleanup(function), unused))
 #define OP_FREE OP_AUTO(op_cleanup_free)
 #define OP_CLOSE OP_AUTO(op_cleanup_close)
 #define OP_STRINGS OP_AUTO(op_strings_deinit)

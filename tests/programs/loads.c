@@ -80,7 +80,7 @@ static void run_bpf(void)
 		{ .code = BPF_JMP | BPF_JNE | BPF_K, .dst_reg = 0, .imm = 0, .off = -2 },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
-	char packet[64] = "";
+	static char packet[64];
 	union bpf_attr load = { .prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
 		                .insn_cnt = sizeof(code) / sizeof(code[0]),
 		                .insns = (uintptr_t)code,
