@@ -8,7 +8,8 @@ AM_LDFLAGS = -Wl,--as-needed
 # Each library may use only those above it.
 noinst_LIBRARIES = libop/libop.a libdb/libdb.a daemon/libdaemon.a
 libop_libop_a_SOURCES = \
-	libop/bytes.c libop/bytes.h libop/control.c libop/control.h libop/debug_file.c libop/debug_file.h \
+	libop/arch.c libop/arch.h libop/arch/aarch64.c libop/arch/powerpc.c libop/arch/x86.c libop/bytes.c \
+	libop/bytes.h libop/control.c libop/control.h libop/debug_file.c libop/debug_file.h \
 	libop/elf_bounds.c libop/elf_file.c libop/elf_file.h libop/error.c libop/error.h libop/event_spec.c \
 	libop/event_spec.h libop/event_table.c libop/event_table.h libop/file.c libop/file.h libop/intern.c \
 	libop/intern.h libop/machine.c libop/machine.h libop/memory.c libop/memory.h libop/naming.c \
@@ -29,13 +30,15 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/privilege/sandbox.c daemon/privilege/sandbox.h daemon/recorder.c daemon/recorder.h \
 	daemon/settings.c daemon/settings.h daemon/shelf.c daemon/shelf.h daemon/source/live.c \
 	daemon/source/live.h daemon/source/perf_event.c daemon/source/perf_event.h \
-	daemon/source/perf_record.c daemon/source/perf_record.h daemon/source/record.h daemon/source/ring.c \
-	daemon/source/ring.h daemon/status.c daemon/status.h daemon/track/code_log.c daemon/track/code_log.h \
-	daemon/track/copied_text.c daemon/track/copied_text.h daemon/track/files.c daemon/track/files.h \
-	daemon/track/host.c daemon/track/host.h daemon/track/jit.c daemon/track/jit.h \
-	daemon/track/kallsyms.c daemon/track/kallsyms.h daemon/track/kernel.c daemon/track/kernel.h \
-	daemon/track/procfs.c daemon/track/procfs.h daemon/track/space.c daemon/track/space.h \
-	daemon/track/tasks.c daemon/track/tasks.h
+	daemon/source/perf_record.c daemon/source/perf_record.h daemon/source/plan.c daemon/source/plan.h \
+	daemon/source/record.h daemon/source/ring.c daemon/source/ring.h daemon/status.c daemon/status.h \
+	daemon/track/code_log.c daemon/track/code_log.h daemon/track/copied_text.c \
+	daemon/track/copied_text.h daemon/track/files.c daemon/track/files.h daemon/track/host.c \
+	daemon/track/host.h daemon/track/jit.c daemon/track/jit.h daemon/track/kallsyms.c \
+	daemon/track/kallsyms.h daemon/track/kernel.c daemon/track/kernel.h daemon/track/procfs.c \
+	daemon/track/procfs.h daemon/track/space.c daemon/track/space.h daemon/track/tasks.c \
+	daemon/track/tasks.h daemon/unwind/rules.c daemon/unwind/rules.h daemon/unwind/step.c \
+	daemon/unwind/step.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h
 collector_libs = daemon/libdaemon.a libdb/libdb.a libop/libop.a
 report_libs = libpp/libpp.a libdb/libdb.a libop/libop.a
 

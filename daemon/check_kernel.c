@@ -2,6 +2,7 @@
 
 #include "daemon/config.h"
 #include "daemon/source/perf_event.h"
+#include "daemon/source/plan.h"
 #include "daemon/track/kallsyms.h"
 #include "libop/file.h"
 
@@ -50,28 +51,18 @@ static void check_pmu(struct opd_check *check)
 		opd_check_line(check, OPD_FINE, "PMU", NULL, "it can sample cycles");
 }
 
-static void check_user_stacks(struct opd_check *check)
+static void check_user_stacks(struct opd_check *check, const char *machine)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = OP_SECOND,
-		.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-		.sample_regs_user = 1,
-		.sample_stack_user = 8,
-		.disabled = 1,
-		.exclude_kernel = 1,
-	};
-	OP_CLOSE int fd = opd_perf_open(&attr, 0, -1);
+	struct op_error *error = opd_probe_user_stacks(op_arch_find(machine));
 
-	if (fd >= 0)
-		opd_check_line(check, OPD_FINE, "user stacks", NULL, "samples can carry user registers and stack");
-	else
+	if (error)
 		opd_check_error(
 			check, OPD_LIMITED, "user stacks",
 			op_error_hint(
-				op_fail_errno(errno, "samples cannot carry them"),
-				"Unwinding needs a kernel with HAVE_PERF_USER_STACK_DUMP; flat profiles do not."));
+				error,
+				"Call graphs follow frame pointers instead: build with -fno-omit-frame-pointer."));
+	else
+		opd_check_line(check, OPD_FINE, "user stacks", NULL, "samples can carry user registers and stack");
 }
 
 static void check_kernel_names(struct opd_check *check)
@@ -126,7 +117,7 @@ void opd_check_kernel(struct opd_check *check)
 		               "all CPUs can be sampled (kernel.perf_event_paranoid is %ld)",
 		               op_kernel_setting("perf_event_paranoid", 2));
 		check_pmu(check);
-		check_user_stacks(check);
+		check_user_stacks(check, names.machine);
 	}
 	opd_check_line(check, has_uprobes ? OPD_FINE : OPD_ABSENT, "uprobes",
 	               "They need Linux 4.17 and CONFIG_UPROBE_EVENTS; sampling does not.",

@@ -7,6 +7,9 @@
 #include "daemon/source/live.h"
 #include "libop/file.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 /* Soon enough to find a process that lives for half a second still there. */
 #define DRAIN_INTERVAL (200 * OP_MILLISECOND)
 /* After tracking records, more are left to gather for this long, so that a fork storm wakes us rarely. */
@@ -113,6 +116,9 @@ struct op_error *opd_collector_run(struct opd_collector *collector)
 	for (bool tracked = false;; tracked = drain(collector)) {
 		uint64_t now = op_now(CLOCK_MONOTONIC);
 
+		/* With its socket and lock gone, nobody could see or stop this daemon. */
+		if (faccessat(collector->store->top, ODB_LOCK, F_OK, 0) && errno == ENOENT)
+			return op_fail("%s has been removed", collector->store->path);
 		if (now >= next_seal) {
 			submit(collector, (struct opd_request){ .verb = OPD_DUMP, .client = -1 });
 			next_seal = now + collector->config->window;

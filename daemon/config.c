@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-enum { MAX_FREQUENCY = 100000, MAX_EVENTS = 32 };
+enum { MAX_FREQUENCY = 100000, MAX_EVENTS = 32, MAX_DEPTH = 4096, SHARE_OF_MEMORY = 32 };
 
 static struct op_error *add_event(struct opd_config *config, const char *text)
 {
@@ -37,6 +37,27 @@ static struct op_error *add_separation(struct opd_config *config, const char *te
 	OP_TRY(op_parse_choice(text, choices, &choice));
 	config->separate_threads = choice == THREAD || choice == ALL || (choice != NONE && config->separate_threads);
 	config->separate_cpus = choice == CPU || choice == ALL || (choice != NONE && config->separate_cpus);
+	return NULL;
+}
+
+static struct op_error *set_callgraph(struct opd_config *config, const char *text)
+{
+	static const char *const choices[] = { "none", "fp", "dwarf", "auto", NULL };
+	unsigned choice = OPD_AUTO_STACKS;
+
+	config->depth = MAX_DEPTH;
+	OP_TRY(*text >= '0' && *text <= '9' ? op_parse_range(text, 0, MAX_DEPTH, &config->depth)
+	                                    : op_parse_choice(text, choices, &choice));
+	config->callgraph = config->depth ? choice : OPD_NO_STACKS;
+	return NULL;
+}
+
+static struct op_error *parse_size_within(const char *text, uint64_t low, uint64_t high, uint64_t *size)
+{
+	OP_TRY(op_parse_size(text, size));
+	if (*size < low || *size > high)
+		return op_fail_usage("'%s' is not between %s and %s", text, op_format_size(low).text,
+		                     op_format_size(high).text);
 	return NULL;
 }
 
@@ -89,10 +110,14 @@ static struct op_error *apply(struct opd_config *config, enum opd_setting settin
 		config->keep = choice;
 		return NULL;
 	case OPD_SET_BUFFER_SIZE:
-		OP_TRY(op_parse_size(value, &config->buffer_size));
-		if (config->buffer_size && (config->buffer_size < 4096 || config->buffer_size > 1 << 30))
-			return op_fail_usage("'%s' is not between 4K and 1G", value);
-		return NULL;
+		return strcmp(value, "0") == 0 ? NULL
+		                               : parse_size_within(value, 4 << 10, 1 << 30, &config->buffer_size);
+	case OPD_SET_STACK_BYTES:
+		return parse_size_within(value, 64, 65528, &config->stack_bytes);
+	case OPD_SET_MAX_MEMORY:
+		return parse_size_within(value, 1 << 20, UINT64_C(1) << 40, &config->max_memory);
+	case OPD_SET_CALLGRAPH:
+		return set_callgraph(config, value);
 	default:
 		return NULL;
 	}
@@ -105,6 +130,7 @@ struct op_error *opd_config_init(struct opd_config *config, const struct opd_set
 	*config = (struct opd_config){ .frequency = OPD_DEFAULT_FREQUENCY,
 		                       .window = 60 * OP_SECOND,
 		                       .keep = OPD_KEEP_AUTO };
+	config->max_memory = op_machine_memory() / SHARE_OF_MEMORY;
 	OP_TRY(op_event_table_load(OP_PORTABLE_TABLE, &config->table));
 	for (enum opd_setting setting = 0; setting < OPD_SETTINGS; setting++) {
 		const char *name = opd_setting_name(setting), *place = settings->places[setting];

@@ -10,10 +10,16 @@ enum { OPD_DEFAULT_FREQUENCY = 997 };
 
 enum opd_keep { OPD_KEEP_NONE, OPD_KEEP_NAMES, OPD_KEEP_AUTO, OPD_KEEP_FULL };
 
+enum opd_callgraph { OPD_NO_STACKS, OPD_POINTER_STACKS, OPD_DWARF_STACKS, OPD_AUTO_STACKS };
+
 struct opd_config {
 	struct op_event_table table;
 	OP_VEC(struct op_event_spec) events; /* none: cycles, else the timer */
 	uint64_t frequency;
+	enum opd_callgraph callgraph;
+	uint64_t depth;       /* of a stack, at most */
+	uint64_t stack_bytes; /* 0: as much as fits */
+	uint64_t max_memory;
 	bool separate_threads, separate_cpus, keep_idle;
 	struct op_numbers pids, cpus; /* empty: all */
 	struct op_strings images;     /* patterns; empty: all */

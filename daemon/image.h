@@ -11,13 +11,20 @@
 
 struct opd_image {
 	atomic_uint references;
-	atomic_bool spoilt;      /* the file changed while the keeper read it: look at it again */
+	atomic_bool spoilt;      /* the keeper could not read or keep the file as it was: look at it again */
 	struct odb_image record; /* once handed to the keeper, only kind and path may be read elsewhere */
 
 	/* The recorder's. */
 	uint64_t batch; /* the last one that it had samples in */
 	uint32_t database;
 	bool selected; /* by --image */
+
+	/* The unwinder's, which holds a reference while they are loaded. */
+	struct {
+		struct opd_rules *rules;
+		bool loaded;
+		unsigned idle; /* sweeps since their last use */
+	} unwinding;
 };
 
 struct opd_images {

@@ -234,5 +234,6 @@ int main(int argc, const char **argv)
 	};
 
 	opd_options_init(&self.options);
+	opd_options_prepare(argc, argv);
 	return op_tool_main(&tool, argc, argv, run, &self);
 }

@@ -65,12 +65,13 @@ static struct op_error *be_broker(pid_t worker, int socket, int signals, int *ex
 {
 	struct pollfd waits[] = { { .fd = socket, .events = POLLIN }, { .fd = signals, .events = POLLIN } };
 	struct signalfd_siginfo received;
+	struct opd_broker broker = { 0 };
 	int status = 0;
 
 	while (poll(waits, OP_COUNT(waits), -1) >= 0 || errno == EINTR) {
 		if (waits[1].revents && read(signals, &received, sizeof(received)) > 0)
 			kill(worker, SIGTERM);
-		if (waits[0].revents && !opd_broker_answer(socket))
+		if (waits[0].revents && !opd_broker_answer(&broker, socket))
 			break;
 	}
 	shutdown(socket, SHUT_RDWR);
@@ -167,5 +168,6 @@ int main(int argc, const char **argv)
 	};
 
 	opd_options_init(&self.options);
+	opd_options_prepare(argc, argv);
 	return op_tool_main(&tool, argc, argv, run, &self);
 }

@@ -1,15 +1,15 @@
 #include "daemon/recorder.h"
 
-#include "daemon/track/copied_text.h"
 #include "daemon/track/kernel.h"
 #include "daemon/track/tasks.h"
+#include "daemon/unwind/unwinder.h"
 #include "libop/file.h"
 #include "libop/naming.h"
 
 #define UNKNOWN "[unknown]"
 
 enum { THOROUGH_SWEEP_EVERY = 30 };
-enum nowhere { UNMAPPED, UNKNOWN_KERNEL_CODE, HYPERVISOR, GUEST, NOWHERES };
+enum nowhere { UNMAPPED, UNKNOWN_KERNEL_CODE, HYPERVISOR, GUEST, CUT_OFF, NOWHERES };
 
 struct opd_recorder {
 	const struct opd_config *config;
@@ -18,7 +18,13 @@ struct opd_recorder {
 	struct opd_files files;
 	struct opd_tasks tasks;
 	struct opd_kernel kernel;
+	struct opd_unwinder unwinder;
 	struct opd_image *nowhere[NOWHERES];
+	size_t longest_chain; /* the kernel cuts its own there */
+
+	/* Of the sample in hand. */
+	OP_VEC(struct opd_frame) frames;
+	struct opd_user_frames user_frames;
 
 	struct opd_batch batch;
 	uint64_t batch_number;
@@ -71,6 +77,12 @@ struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct
 	recorder->nowhere[GUEST] =
 		create_nowhere("[guest]", "a virtual machine's code is named by profiling inside it");
 
+	recorder->nowhere[CUT_OFF] = opd_image_create(ODB_UNKNOWN_CODE, ODB_TRUNCATED_PATH);
+	recorder->longest_chain = op_kernel_setting("perf_event_max_stack", 127);
+	recorder->unwinder =
+		(struct opd_unwinder){ &recorder->files, op_arch_find(op_facts_get(&manifest->facts, "architecture")),
+		                       config->max_memory / 2 };
+
 	opd_kernel_init(&recorder->kernel, host, keeper, config->vmlinux ? config->vmlinux : ODB_KALLSYMS_PATH,
 	                op_facts_get(&manifest->facts, "kernel"));
 	if (recorder->kernel.hidden)
@@ -88,6 +100,9 @@ void opd_recorder_destroy(struct opd_recorder *recorder)
 {
 	if (!recorder)
 		return;
+	opd_unwinder_deinit(&recorder->unwinder);
+	free(recorder->frames.items);
+	free(recorder->user_frames.items);
 	opd_tasks_deinit(&recorder->tasks);
 	opd_files_deinit(&recorder->files);
 	opd_kernel_deinit(&recorder->kernel);
@@ -141,16 +156,16 @@ static void update_context(struct opd_recorder *recorder, struct opd_thread *thr
 		!config->images.count || op_path_matches(&config->images, application_of(recorder, process));
 }
 
-static struct location locate_in_kernel(struct opd_recorder *recorder, const struct opd_record *record)
+static struct location locate_in_kernel(struct opd_recorder *recorder, uint64_t address, uint64_t time)
 {
-	const struct opd_mapping *mapping = opd_kernel_find(&recorder->kernel, record->sample.address, record->time);
+	const struct opd_mapping *mapping = opd_kernel_find(&recorder->kernel, address, time);
 
 	if (!mapping)
 		return (struct location){ .image = recorder->kernel.hidden ? recorder->kernel.image
 			                                                   : recorder->nowhere[UNKNOWN_KERNEL_CODE] };
 	return (struct location){
 		.image = mapping->image,
-		.offset = record->sample.address - mapping->start + mapping->offset,
+		.offset = address - mapping->start + mapping->offset,
 		.symbol = mapping->backing->kind == OPD_BACKED_BY_NAME ? mapping->backing->name : NULL,
 	};
 }
@@ -160,15 +175,12 @@ static struct location locate(struct opd_recorder *recorder, struct opd_thread *
 	enum opd_mode mode = record->sample.mode;
 
 	if (mode == OPD_KERNEL)
-		return locate_in_kernel(recorder, record);
+		return locate_in_kernel(recorder, record->sample.address, record->time);
 	struct opd_mapping *mapping =
-		mode == OPD_USER ? opd_space_find(&thread->process->space, record->sample.address) : NULL;
+		mode == OPD_USER ? opd_thread_mapping(&recorder->files, thread, record->sample.address, record->time)
+				 : NULL;
 
-	if (mapping && mapping->may_be_copy) {
-		opd_reclaim_copied_text(&recorder->files, thread->tid, &thread->process->space, record->sample.address);
-		mapping = opd_space_find(&thread->process->space, record->sample.address);
-	}
-	if (!mapping || mapping->since > record->time)
+	if (!mapping)
 		return (struct location){ .image = recorder->nowhere[mode == OPD_HYPERVISOR ? HYPERVISOR
 			                                             : mode == OPD_GUEST    ? GUEST
 			                                                                    : UNMAPPED] };
@@ -207,19 +219,70 @@ static void note_mapping(struct opd_recorder *recorder, const struct opd_thread 
 			});
 }
 
-static void store(void *self, const struct opd_jit_sample *sample, const char *symbol, uint64_t symbol_start)
+static void store(void *self, const struct opd_sample *sample)
 {
-	struct odb_window *window = &((struct opd_recorder *)self)->batch.window;
-	uint32_t index = sample->context;
+	struct opd_recorder *recorder = self;
+	struct odb_window *window = &recorder->batch.window;
+	const struct opd_frame *leaf = sample->frames;
+	uint32_t index = sample->context, node = 0;
 
-	if (symbol) {
+	if (leaf->symbol) {
 		struct odb_context context = *odb_window_context(window, index);
 
-		odb_context_set_text(window, &context, ODB_SYMBOL, symbol);
-		odb_context_set(&context, ODB_SYMBOL_START, symbol_start);
+		context.labels[ODB_SYMBOL] = leaf->symbol;
+		odb_context_set(&context, ODB_SYMBOL_START, leaf->symbol_start);
 		index = odb_window_add_context(window, &context);
 	}
-	odb_counts_add(&window->databases.items[sample->database].counts, sample->address, index, 1, sample->weight);
+	odb_counts_add(&window->databases.items[leaf->database].counts, leaf->offset, index, 1, sample->weight);
+	if (recorder->config->callgraph == OPD_NO_STACKS)
+		return;
+	for (const struct opd_frame *frame = leaf + sample->depth; frame-- > leaf;)
+		node = odb_stacks_node(&window->stacks,
+		                       (struct odb_node){ frame->offset, node, frame->database, frame->symbol });
+	odb_counts_add(&window->stacks.counts, node - 1, index, 1, sample->weight);
+}
+
+/* Returns whether the frame is in the process's generated code. */
+static bool add_frame(struct opd_recorder *recorder, struct location at)
+{
+	bool is_generated = at.image->record.kind == ODB_ANONYMOUS && !at.symbol;
+
+	enter_batch(recorder, at.image);
+	*OP_PUSH(&recorder->frames) = (struct opd_frame){
+		.offset = at.offset,
+		.database = at.image->database,
+		.symbol = at.symbol ? op_intern_text(&recorder->batch.window.texts, at.symbol) + 1 : 0,
+		.awaits_name = is_generated,
+	};
+	return is_generated;
+}
+
+/* Adds the frames above the sampled one: the kernel's chain, and then the user's. Returns as add_frame does, of any. */
+static bool add_callers(struct opd_recorder *recorder, struct opd_thread *thread, const struct opd_record *record)
+{
+	const struct opd_stack *stack = &record->sample.stack;
+	struct op_cursor chain = stack->kernel_chain;
+	enum opd_mode mode = record->sample.mode;
+	size_t depth = recorder->config->depth, sampled = mode == OPD_USER;
+	bool whole = (mode == OPD_USER || mode == OPD_KERNEL) && chain.left / 8 < recorder->longest_chain,
+	     generated = false;
+
+	op_read_uint(&chain, 8); /* the sampled address */
+	while (mode == OPD_KERNEL && chain.left && recorder->frames.count < depth)
+		add_frame(recorder, locate_in_kernel(recorder, op_read_uint(&chain, 8) - 1, record->time));
+	whole &= !chain.left;
+	if (whole && (sampled || !thread->process->in_kernel)) {
+		whole = opd_unwind(&recorder->unwinder, thread, record, depth - recorder->frames.count + sampled,
+		                   &recorder->user_frames);
+		for (size_t i = sampled; i < recorder->user_frames.count; i++)
+			generated |= add_frame(recorder, (struct location){ recorder->user_frames.items[i].image,
+			                                                    recorder->user_frames.items[i].offset });
+	}
+	if (!whole) {
+		add_frame(recorder, (struct location){ .image = recorder->nowhere[CUT_OFF] });
+		tally(recorder, record->event, ODB_INCIDENT, "stack cut", 1);
+	}
+	return generated;
 }
 
 /* Returns why the sample is set aside, or NULL once it is stored. */
@@ -249,18 +312,19 @@ static const char *count_sample(struct opd_recorder *recorder, const struct opd_
 	if (at.mapping && at.mapping->batch != recorder->batch_number)
 		note_mapping(recorder, thread, &at);
 
-	struct opd_jit_sample sample = { record->time, at.offset, record->sample.weight, at.image->database,
-		                         thread->context.index };
-	struct opd_jit *jit = at.mapping && at.image->record.kind == ODB_ANONYMOUS
-	                              ? opd_process_jit(&recorder->tasks, thread->process)
-	                              : NULL;
+	recorder->frames.count = 0;
+	bool generated = add_frame(recorder, at);
 
-	if (jit) {
-		jit->tid = thread->tid;
-		*OP_PUSH(&jit->waiting) = sample;
-	} else {
-		store(recorder, &sample, at.symbol, 0);
-	}
+	if (config->callgraph != OPD_NO_STACKS)
+		generated |= add_callers(recorder, thread, record);
+	struct opd_sample sample = { record->time, record->sample.weight, thread->context.index, recorder->frames.count,
+		                     recorder->frames.items };
+	struct opd_jit *jit = generated ? opd_process_jit(&recorder->tasks, thread->process) : NULL;
+
+	if (jit)
+		opd_jit_hold(jit, thread->tid, &sample);
+	else
+		store(recorder, &sample);
 	window->events.items[record->event].stored++;
 	return NULL;
 }
@@ -285,6 +349,7 @@ static void take(void *self, const struct opd_record *record)
 		op_note(&recorder->batch.window.notes,
 		        "records of forks and mappings were dropped, so some samples are under " UNKNOWN
 		        "; raise --buffer-size");
+		opd_kernel_apply(&recorder->kernel, record);
 		opd_tasks_apply(&recorder->tasks, record);
 		break;
 	default:
@@ -301,7 +366,8 @@ void opd_recorder_tick(struct opd_recorder *recorder)
 {
 	uint64_t now = op_now(CLOCK_MONOTONIC);
 
-	opd_tasks_settle_jits(&recorder->tasks, false, &(struct opd_jit_sink){ store, recorder });
+	opd_tasks_settle_jits(&recorder->tasks, false,
+	                      &(struct opd_jit_sink){ &recorder->batch.window, store, recorder });
 	opd_files_tick(&recorder->files);
 	recorder->kernel.modules_checked = false;
 	if (now - recorder->swept < OP_SECOND)
@@ -309,6 +375,7 @@ void opd_recorder_tick(struct opd_recorder *recorder)
 	recorder->swept = now;
 	opd_tasks_sweep(&recorder->tasks, recorder->tasks.sweeps % THOROUGH_SWEEP_EVERY == 0);
 	opd_files_sweep(&recorder->files);
+	opd_unwinder_sweep(&recorder->unwinder);
 }
 
 /* Hands over only the accounts. Ending the batch would cost JIT samples the names that are yet to come. */
@@ -337,7 +404,8 @@ void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *requ
 		submit_accounts(recorder, request);
 		return;
 	}
-	opd_tasks_settle_jits(&recorder->tasks, true, &(struct opd_jit_sink){ store, recorder });
+	opd_tasks_settle_jits(&recorder->tasks, true,
+	                      &(struct opd_jit_sink){ &recorder->batch.window, store, recorder });
 	if (request->verb == OPD_RESET) {
 		opd_tasks_images(&recorder->tasks, &request->in_use);
 		opd_files_images(&recorder->files, &request->in_use);

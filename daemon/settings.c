@@ -18,6 +18,12 @@ static const struct {
 	                    "timer)" },
 	[OPD_SET_FREQUENCY] = { "frequency", 0, "HZ",
 	                        "samples a second and CPU, for events without a COUNT (default: 997)" },
+	[OPD_SET_CALLGRAPH] = { "callgraph", 'c', "HOW",
+	                        "record whole stacks: auto (if bare), dwarf, fp, or a depth; 0 is off" },
+	[OPD_SET_STACK_BYTES] = { "stack-bytes", 0, "SIZE",
+	                          "how much of a stack is copied to unwind it (default: up to 60K)" },
+	[OPD_SET_MAX_MEMORY] = { "max-memory", 0, "SIZE",
+	                         "for buffers and unwind tables (default: a 32nd of the machine's)" },
 	[OPD_SET_SEPARATE] = { "separate", 'p', "LIST", "also keep apart: thread, cpu, all or none" },
 	[OPD_SET_PID] = { "pid", 0, "LIST", "record only these processes, and the children they start" },
 	[OPD_SET_CPU] = { "cpu", 0, "LIST", "record only these CPUs, such as 0,2-3" },
@@ -28,7 +34,7 @@ static const struct {
 	[OPD_SET_KEEP_IMAGES] = { "keep-images", 0, "WHAT",
 	                          "keep of sampled binaries: none, names, auto (default) or full" },
 	[OPD_SET_BUFFER_SIZE] = { "buffer-size", 0, "SIZE",
-	                          "the kernel's buffer for each CPU and event (default: up to 512K)" },
+	                          "the kernel's buffer for each CPU and event (default: by memory and rate)" },
 };
 
 const char *opd_setting_name(enum opd_setting setting)
@@ -53,6 +59,14 @@ void opd_options_init(struct opd_options *options)
 	*next++ = (struct poptOption)OP_OPTION("config", 0, &options->config, "FILE",
 	                                       "read settings from FILE (default: " OPD_DEFAULT_CONFIG ")");
 	*next = (struct poptOption)POPT_TABLEEND;
+}
+
+void opd_options_prepare(int argc, const char **argv)
+{
+	for (int i = 1; i < argc; i++)
+		if ((strcmp(argv[i], "--callgraph") == 0 || strcmp(argv[i], "-c") == 0) &&
+		    (i + 1 == argc || *argv[i + 1] == '-'))
+			argv[i] = "--callgraph=auto";
 }
 
 const char *opd_options_session_dir(const struct opd_options *options)
@@ -190,8 +204,8 @@ static struct op_error *parse_line(char *line, const char *place, struct opd_set
 	if (setting == OPD_SET_PID)
 		return op_error_hint(op_fail("a PID does not outlast its process, so it cannot be kept in a file"),
 		                     "Give --pid with --start.");
-	if (setting == OPD_SET_IDLE && (!*value || *value == '#'))
-		value = "yes";
+	if ((setting == OPD_SET_IDLE || setting == OPD_SET_CALLGRAPH) && (!*value || *value == '#'))
+		value = setting == OPD_SET_IDLE ? "yes" : "auto";
 	if (!*value)
 		return op_fail("%s has no value", name);
 	op_strings_add(&layer->values[setting], value);

@@ -13,6 +13,7 @@
 enum opd_setting {
 	OPD_SET_EVENT,
 	OPD_SET_FREQUENCY,
+	OPD_SET_CALLGRAPH,
 	OPD_SET_SEPARATE,
 	OPD_SET_PID,
 	OPD_SET_CPU,
@@ -22,6 +23,8 @@ enum opd_setting {
 	OPD_SET_WINDOW,
 	OPD_SET_KEEP_IMAGES,
 	OPD_SET_BUFFER_SIZE,
+	OPD_SET_STACK_BYTES,
+	OPD_SET_MAX_MEMORY,
 	OPD_SETTINGS
 };
 
@@ -41,6 +44,8 @@ struct opd_options {
 };
 
 void opd_options_init(struct opd_options *options);
+/* Spells out a --callgraph that has no value after it, which the option parser cannot tell. */
+void opd_options_prepare(int argc, const char **argv);
 const char *opd_options_session_dir(const struct opd_options *options);
 /* The command line's layer, with paths made absolute. */
 struct op_error *opd_options_settings(const struct opd_options *options, struct opd_settings *settings);

@@ -6,10 +6,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_WAITING = 8 };
+enum { MAX_WAITING = 8, MAX_UNKEPT = 4096 };
 /* Any user can map a huge sparse file, and the keeper must not spend minutes on it. */
 #define MAX_WHOLE_FILE (UINT64_C(1) << 30)
-#define MAX_READ_FILE (UINT64_C(8) << 30)
 
 bool opd_same_content(const struct stat *before, const struct stat *after)
 {
@@ -40,8 +39,9 @@ static void identify(const struct opd_shelf_item *item)
 	OP_ELF struct op_elf *file = NULL;
 	OP_ERROR struct op_error *error = op_elf_create(item->fd, false, &file);
 
-	if (!error && file->size > MAX_READ_FILE)
-		error = op_fail("it is larger than the limit of %s", op_format_size(MAX_READ_FILE).text);
+	if (!error && file->size > MAX_WHOLE_FILE && !op_elf_build_id(file, &record->identity))
+		error = op_fail("it has no build ID, and is larger than the limit of %s for hashing",
+		                op_format_size(MAX_WHOLE_FILE).text);
 	if (!error)
 		error = odb_image_describe(record, file);
 	if (has_changed(item)) {
@@ -88,14 +88,20 @@ void opd_shelf_add(struct opd_shelf *shelf, struct opd_shelf_item *item)
 		identify(item);
 	OP_ERROR struct op_error *error = keep(shelf, item);
 
+	/* A spoilt image is looked at again at its next sample. */
+	if (has_changed(item))
+		item->image->spoilt = true;
 	if (error)
 		opd_log("cannot keep the names of %s in %s: %s", item->image->record.path, shelf->store->path,
 		        error->message);
 	/* The kernel's names exist nowhere else, so they always wait. */
-	if (error && (item->fd < 0 || shelf->waiting.count < MAX_WAITING))
+	if (error && (item->fd < 0 || shelf->waiting.count < MAX_WAITING)) {
 		*OP_PUSH(&shelf->waiting) = *item;
-	else
-		item_deinit(item);
+		return;
+	}
+	if (error && shelf->unkept.count < MAX_UNKEPT)
+		*OP_PUSH(&shelf->unkept) = opd_image_retain(item->image);
+	item_deinit(item);
 }
 
 void opd_shelf_retry(struct opd_shelf *shelf)
@@ -109,6 +115,11 @@ void opd_shelf_retry(struct opd_shelf *shelf)
 			item_deinit(item);
 	}
 	shelf->waiting.count = left;
+	if (left)
+		return;
+	OP_EACH(image, &shelf->unkept)
+		(*image)->spoilt = true;
+	opd_images_deinit(&shelf->unkept);
 }
 
 void opd_shelf_deinit(struct opd_shelf *shelf)
@@ -116,4 +127,5 @@ void opd_shelf_deinit(struct opd_shelf *shelf)
 	OP_EACH(item, &shelf->waiting)
 		item_deinit(item);
 	free(shelf->waiting.items);
+	opd_images_deinit(&shelf->unkept);
 }

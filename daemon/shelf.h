@@ -18,6 +18,7 @@ struct opd_shelf {
 	struct odb_store *store;
 	enum opd_keep keep;
 	OP_VEC(struct opd_shelf_item) waiting; /* for room on the disk */
+	struct opd_images unkept;              /* those that found no place to wait */
 };
 
 /* Takes over the item. */

@@ -26,6 +26,8 @@ void opd_print_start(FILE *out, const struct odb_window *manifest)
 
 		op_print_line(out, "sampling %s", rate);
 	}
+	if (op_facts_get(&manifest->facts, "callgraph"))
+		op_print_line(out, "call graphs by %s", op_facts_get(&manifest->facts, "callgraph"));
 	OP_EACH(note, &manifest->notes)
 		op_print_line(out, "warning: %s", *note);
 }

@@ -150,6 +150,9 @@ void odb_window_merge(struct odb_window *into, const struct odb_window *from, en
 		if (database->counts.used)
 			merge_database(&merge, database);
 	merge_stacks(&merge);
+	OP_EACH(late, &from->late_names)
+		odb_window_add_late_name(into, (struct odb_late_name){ late->ticket, late->address, late->start,
+		                                                       carry_text(&merge, late->name + 1) - 1 });
 	for (size_t i = 0; i < op_intern_count(&from->mappings); i++) {
 		struct odb_mapping mapping = *(const struct odb_mapping *)op_intern_key(&from->mappings, i);
 

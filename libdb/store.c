@@ -96,7 +96,7 @@ void odb_store_clear(struct odb_store **store)
 
 struct op_error *odb_store_try_lock(struct odb_store *store, bool *taken)
 {
-	OP_CLOSE int fd = openat(store->top, "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	OP_CLOSE int fd = openat(store->top, ODB_LOCK, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return op_error_hint(op_fail_errno(errno, "cannot open %s/lock", store->path),

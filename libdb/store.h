@@ -17,6 +17,7 @@
 #define ODB_STORE "opscope"
 #define ODB_SAMPLES "samples"
 #define ODB_IMAGES "images"
+#define ODB_LOCK "lock"
 #define ODB_CURRENT "current"
 #define ODB_WINDOW_SUFFIX ".win"
 

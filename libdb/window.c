@@ -51,6 +51,47 @@ void odb_window_add_mapping(struct odb_window *window, struct odb_mapping mappin
 	op_intern(&window->mappings, &mapping, sizeof(mapping));
 }
 
+void odb_window_add_late_name(struct odb_window *window, struct odb_late_name name)
+{
+	if (op_intern(&window->late_keys, (uint64_t[]){ name.ticket, name.address }, 2 * sizeof(uint64_t)) >=
+	    window->late_names.count)
+		*OP_PUSH(&window->late_names) = name;
+}
+
+static struct op_short_text ticket_text(uint64_t number)
+{
+	struct op_short_text ticket;
+
+	snprintf(ticket.text, sizeof(ticket.text), "\1%" PRIx64, number);
+	return ticket;
+}
+
+uint32_t odb_window_ticket(struct odb_window *window, uint64_t number)
+{
+	return op_intern_text(&window->texts, ticket_text(number).text) + 1;
+}
+
+bool odb_window_has_ticket(const struct odb_window *window, uint64_t number)
+{
+	struct op_short_text ticket = ticket_text(number);
+
+	return op_intern_find(&window->texts, ticket.text, strlen(ticket.text), NULL);
+}
+
+const char *odb_window_symbol(const struct odb_window *window, uint64_t symbol, uint64_t offset, uint64_t *start)
+{
+	const char *text = symbol ? op_intern_key(&window->texts, symbol - 1) : NULL;
+	uint32_t index;
+
+	if (!text || *text != 1)
+		return text;
+	if (!op_intern_find(&window->late_keys, (uint64_t[]){ strtoull(text + 1, NULL, 16), offset },
+	                    2 * sizeof(uint64_t), &index))
+		return NULL;
+	*start = window->late_names.items[index].start;
+	return op_intern_key(&window->texts, window->late_names.items[index].name);
+}
+
 uint64_t *odb_event_tally(struct odb_event *event, enum odb_tally_kind kind, const char *cause)
 {
 	OP_EACH(tally, &event->tallies)
@@ -84,6 +125,8 @@ void odb_window_deinit(struct odb_window *window)
 	free(window->events.items);
 	free(window->databases.items);
 	odb_stacks_deinit(&window->stacks);
+	free(window->late_names.items);
+	op_intern_deinit(&window->late_keys);
 	op_facts_deinit(&window->facts);
 	op_strings_deinit(&window->notes);
 	op_intern_deinit(&window->image_keys);

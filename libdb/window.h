@@ -70,6 +70,15 @@ struct odb_mapping {
 	uint64_t pid, start, size, offset;
 };
 
+/*
+ * The name of generated code that had none yet when its samples were sealed. Their symbol is a ticket: the
+ * byte 1 and the ticket's number in hex.
+ */
+struct odb_late_name {
+	uint64_t ticket, address;
+	uint64_t start, name; /* of the function; the name is a text */
+};
+
 enum { ODB_ID_SIZE = 16, ODB_MAX_MAPPINGS = 512 };
 
 struct odb_span {
@@ -90,6 +99,8 @@ struct odb_window {
 	struct op_intern image_keys; /* parallel to databases */
 	struct op_intern texts, contexts, mappings;
 	struct odb_stacks stacks;
+	OP_VEC(struct odb_late_name) late_names;
+	struct op_intern late_keys; /* (ticket, address); parallel to late_names */
 };
 
 #define ODB_WINDOW OP_AUTO(odb_window_deinit)
@@ -99,6 +110,12 @@ uint32_t odb_window_add_event(struct odb_window *window, const struct odb_event 
 uint32_t odb_window_add_image(struct odb_window *window, const struct odb_image *image);
 uint32_t odb_window_add_context(struct odb_window *window, const struct odb_context *context);
 void odb_window_add_mapping(struct odb_window *window, struct odb_mapping mapping);
+void odb_window_add_late_name(struct odb_window *window, struct odb_late_name name);
+/* A ticket's text plus one, to stand for a symbol. */
+uint32_t odb_window_ticket(struct odb_window *window, uint64_t number);
+bool odb_window_has_ticket(const struct odb_window *window, uint64_t number);
+/* The name for a symbol (a text plus one, or 0) at an offset, or NULL. A late name also sets *start. */
+const char *odb_window_symbol(const struct odb_window *window, uint64_t symbol, uint64_t offset, uint64_t *start);
 void odb_window_deinit(struct odb_window *window);
 
 /* The counter for a cause, made at 0 if it is new. */

@@ -29,10 +29,11 @@ enum odb_manifest_tag {
 	ODB_TAG_FACT, /* name, NUL, value, NUL */
 	ODB_TAG_NOTE,
 	ODB_TAG_TEXT,
-	ODB_TAG_EVENT,   /* fields: odb_event_tag */
-	ODB_TAG_CONTEXT, /* fields: the tag is the label plus one, the number its value plus one */
-	ODB_TAG_IMAGE,   /* fields: odb_directory_tag */
-	ODB_TAG_MAPPING, /* app, image, pid, start, size, offset */
+	ODB_TAG_EVENT,     /* fields: odb_event_tag */
+	ODB_TAG_CONTEXT,   /* fields: the tag is the label plus one, the number its value plus one */
+	ODB_TAG_IMAGE,     /* fields: odb_directory_tag */
+	ODB_TAG_MAPPING,   /* app, image, pid, start, size, offset */
+	ODB_TAG_LATE_NAME, /* ticket, address, start, name */
 };
 
 enum odb_event_tag {

@@ -111,6 +111,18 @@ static void decode_mapping(struct op_cursor *in, struct odb_window *window)
 	odb_window_add_mapping(window, mapping);
 }
 
+static void decode_late_name(struct op_cursor *in, struct odb_window *window)
+{
+	struct odb_late_name late;
+
+	late.ticket = op_read_varint(in);
+	late.address = op_read_varint(in);
+	late.start = op_read_varint(in);
+	late.name = op_read_varint(in);
+	in->bad |= late.name >= op_intern_count(&window->texts);
+	odb_window_add_late_name(window, late);
+}
+
 static void decode_span(struct op_cursor *in, struct odb_span *span)
 {
 	span->start = op_read_varint(in);
@@ -167,6 +179,9 @@ static void decode_field(struct odb_field *field, struct decoder *decoder)
 		break;
 	case ODB_TAG_IMAGE:
 		decode_image(in, decoder);
+		break;
+	case ODB_TAG_LATE_NAME:
+		decode_late_name(in, window);
 		break;
 	case ODB_TAG_MAPPING:
 		decode_mapping(in, window);

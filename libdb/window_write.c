@@ -79,6 +79,19 @@ static void put_mappings(struct op_buffer *out, const struct odb_window *window)
 	}
 }
 
+static void put_late_names(struct op_buffer *out, const struct odb_window *window)
+{
+	OP_BUFFER struct op_buffer record = { 0 };
+
+	OP_EACH(late, &window->late_names) {
+		op_write_varint(&record, late->ticket);
+		op_write_varint(&record, late->address);
+		op_write_varint(&record, late->start);
+		op_write_varint(&record, late->name);
+		odb_put_record(out, ODB_TAG_LATE_NAME, &record);
+	}
+}
+
 /* Leaves the three columns in `section`, and the runs in `runs`. */
 static void encode_counts(const struct odb_counts *table, struct op_buffer *section, struct op_buffer *runs)
 {
@@ -157,6 +170,7 @@ struct op_error *odb_window_write(const struct odb_window *window, int fd)
 	if (window->stacks.counts.used)
 		OP_TRY(write_stacks(&writer, &window->stacks));
 	put_mappings(&manifest, window);
+	put_late_names(&manifest, window);
 	OP_TRY(odb_writer_add(&writer, ODB_MANIFEST, 0, manifest.items, manifest.count));
 	return odb_writer_finish(&writer);
 }

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-enum { MAX_NOTE_BYTES = 1 << 20, MAX_HEADERS = 1 << 16 };
+enum { MAX_NOTE_BYTES = 1 << 20, MAX_HEADERS = 1 << 16, MAX_TABLE = 256 << 20 };
 
 struct op_error *op_elf_create(int fd, bool mapped, struct op_elf **file)
 {
@@ -241,9 +241,11 @@ bool op_elf_symbol(const struct op_elf *file, const char *name, GElf_Sym *symbol
 
 uint64_t op_elf_symbols_hash(const struct op_elf *file)
 {
-	GElf_Shdr header;
+	GElf_Shdr header, strings;
 	Elf_Scn *section = op_elf_section_of_type(file, SHT_SYMTAB, &header);
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	bool fits = section && header.sh_size <= MAX_TABLE &&
+	            gelf_getshdr(elf_getscn(file->elf, header.sh_link), &strings) && strings.sh_size <= MAX_TABLE;
+	Elf_Data *data = fits ? elf_getdata(section, NULL) : NULL;
 	uint64_t sum = 0, text = 0;
 	GElf_Sym symbol;
 
@@ -311,7 +313,7 @@ void op_elf_naming_parts(const struct op_elf *file, struct op_ranges *parts)
 		if (segment.p_type == PT_NOTE)
 			add_part(file, segment.p_offset, segment.p_filesz, parts);
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &section);)
-		if (section_names_code(file, &section))
+		if (section.sh_size <= MAX_TABLE && section_names_code(file, &section))
 			add_part(file, section.sh_offset, section.sh_size, parts);
 
 	op_ranges_sort(parts);

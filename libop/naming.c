@@ -42,6 +42,20 @@ bool op_same_event_name(const char *a, const char *b)
 	return !*a && !*b;
 }
 
+/* A command such as python3 is often a link, and processes show what it leads to. */
+static void add_command(const char *name, struct op_strings *patterns)
+{
+	OP_FREE char *directories = op_copy(getenv("PATH"));
+
+	for (char *rest = directories; rest;) {
+		OP_FREE char *path = op_format("%s/%s", strsep(&rest, ":"), name);
+		OP_FREE char *real = realpath(path, NULL);
+
+		if (real && strcmp(lbasename(real), name) != 0)
+			op_note(patterns, "%s", real);
+	}
+}
+
 void op_add_image_patterns(const char *list, struct op_strings *patterns)
 {
 	OP_STRINGS struct op_strings items = { 0 };
@@ -53,6 +67,10 @@ void op_add_image_patterns(const char *list, struct op_strings *patterns)
 			OP_FREE char *absolute = op_absolute_path(*item);
 
 			op_note(patterns, "%s", absolute);
+		} else if (strstr(*item, ".so")) {
+			op_note(patterns, "%s.*", *item); /* a library's soname is a link to a longer name */
+		} else {
+			add_command(*item, patterns);
 		}
 	}
 }

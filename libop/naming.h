@@ -14,7 +14,7 @@ int op_compare_aliases(const char *a, enum op_binding a_binding, const char *b, 
 /* Event names match in any letter case, and '_' matches '-'. */
 bool op_same_event_name(const char *a, const char *b);
 
-/* Appends a comma list of image patterns. A relative path, or a link, is also added as what it leads to. */
+/* Appends a comma list of image patterns. A relative path, link, command or soname also stands for what it leads to. */
 void op_add_image_patterns(const char *list, struct op_strings *patterns);
 /* A pattern is a glob or a literal, for the whole path if it has a '/', else for the last component. */
 bool op_path_matches(const struct op_strings *patterns, const char *path);

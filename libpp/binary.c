@@ -61,10 +61,21 @@ const struct pp_files *pp_binary_files(struct pp_binary *binary)
 	return &binary->files;
 }
 
+static void note_if_gone(const struct pp_binary *binary)
+{
+	if (!binary->files.code.elf && binary->files.outline.elf)
+		op_note(binary->search->input->notes,
+		        "warning: %s was rebuilt or removed after it was sampled, and only its names were kept; for "
+		        "lines and instructions, "
+		        "give --image-path, or record with --keep-images=full",
+		        binary->image->path);
+}
+
 const struct pp_file *pp_binary_code(struct pp_binary *binary)
 {
 	if (!pp_binary_files(binary)->code.elf)
 		pp_locate_code(binary->search, binary->image, &binary->files);
+	note_if_gone(binary);
 	return binary->files.code.elf ? &binary->files.code : NULL;
 }
 
@@ -104,8 +115,10 @@ static void read_lines(struct pp_binary *binary)
 	binary->lines_read = true;
 	pp_binary_files(binary);
 	const struct pp_file *holder = pp_locate_dwarf(binary->search, binary->image, &binary->files);
-	if (!holder)
+	if (!holder) {
+		note_if_gone(binary);
 		return;
+	}
 	OP_ERROR struct op_error *error = pp_lines_create(holder->elf, binary->files.shared.elf, notes, &binary->lines);
 	if (error)
 		op_note(notes, "warning: cannot read the lines in %s: %s", holder->place, error->message);

@@ -85,8 +85,8 @@ static void name_frame(struct builder *builder, const char *app, const struct od
 	struct pp_profile *profile = builder->profile;
 	struct pp_binary *binary = &profile->binaries[frame->image];
 	struct pp_function function = { .kind = PP_UNNAMED, .app = app, .binary = binary };
-	const char *name = frame->symbol ? op_intern_key(&profile->window->texts, frame->symbol - 1) : NULL;
 	uint64_t address = 0;
+	const char *name = odb_window_symbol(profile->window, frame->symbol, frame->offset, &address);
 	bool in_file = binary->image->identity.kind && odb_image_address(binary->image, frame->offset, &address);
 	const struct odb_symbol *symbol = in_file ? pp_binary_symbol(binary, address) : NULL;
 

@@ -133,13 +133,18 @@ uint64_t pp_event_count(const struct pp_event *event)
 	return event->selected.weight / event->selected.samples;
 }
 
+const char *pp_event_mode(const struct pp_event *event)
+{
+	return !event->first->kernel ? ":user" : !event->first->user ? ":kernel" : "";
+}
+
 char *pp_column_name(const struct pp_columns *columns, size_t column)
 {
 	const struct pp_event *event = &columns->events.items[columns->items[column].event];
 	uint64_t label = columns->items[column].label;
 
 	if (columns->axis == ODB_EVENT)
-		return op_format("%s:%" PRIu64, event->first->name, pp_event_count(event));
+		return op_format("%s%s:%" PRIu64, event->first->name, pp_event_mode(event), pp_event_count(event));
 	return label ? op_format("%s:%" PRIu64, axis_names[columns->axis], label - 1)
 	             : op_format("%s:all", axis_names[columns->axis]);
 }

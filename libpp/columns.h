@@ -42,6 +42,8 @@ void pp_columns_deinit(struct pp_columns *columns);
 
 /* Events between samples: the period, or its mean if it varied. */
 uint64_t pp_event_count(const struct pp_event *event);
+/* ":user", ":kernel" or "", to follow its name. */
+const char *pp_event_mode(const struct pp_event *event);
 /* "cycles:100000", "cpu:1", "tid:123". The caller frees it. */
 char *pp_column_name(const struct pp_columns *columns, size_t column);
 

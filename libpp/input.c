@@ -40,9 +40,11 @@ static struct op_error *open_archive(const char *path, struct odb_origin *origin
 	struct stat status;
 
 	*origin = (struct odb_origin){ .store = PP_ARCHIVE_STORE, .is_archive = true };
-	if (stat(path, &status))
+	if (stat(path, &status) || access(path, R_OK))
 		return op_error_hint(op_fail_errno(errno, "cannot open the archive %s", path),
-		                     "Give the directory or tar file that oparchive wrote.");
+		                     access(path, F_OK) == 0
+		                             ? "An archive is private to whoever made it: have them chown it."
+		                             : "Give the directory or tar file that oparchive wrote.");
 	if (S_ISDIR(status.st_mode))
 		return op_tree_create(path, true, &origin->tree);
 	return pp_tar_tree_create(path, "/" PP_ARCHIVE_STORE "/" ODB_SAMPLES "/", &origin->tree);
@@ -65,6 +67,14 @@ struct op_error *pp_input_init(struct pp_input *input, const struct pp_spec *spe
 		return op_error_hint(op_fail("nothing has been recorded: there is no directory %s%s",
 		                             session_dir ? "" : "./" LOCAL_SESSION_DIR " or ", chosen),
 		                     "Record with opctl --start, or name the place with --session-dir.");
+	OP_FREE char *as_archive = op_format("%s/" PP_ARCHIVE_STORE, chosen);
+	OP_FREE char *as_store = op_format("%s/" ODB_IMAGES, chosen);
+	OP_FREE char *store = op_format("%s/" ODB_STORE, chosen);
+
+	if (access(store, F_OK) && (access(as_archive, F_OK) == 0 || access(as_store, F_OK) == 0))
+		return op_error_hint(
+			op_fail("%s is no session directory", chosen),
+			"Read an archive with archive:PATH; for opscope/ itself, give the directory above it.");
 	if (!session_dir)
 		op_note(notes, "using the session directory %s", chosen);
 
@@ -148,7 +158,10 @@ static struct op_error *explain_empty(struct survey *survey)
 		}
 		OP_FREE char *accounts = op_strings_join(&parts, "; ");
 		return op_error_hint(op_fail("nothing has been recorded: the session holds no samples (%s)", accounts),
-		                     "Let the profiler run while the workload does.");
+		                     strstr(accounts, "outside --")
+		                             ? "Check that --pid or --image selects the workload; --pid takes no "
+		                               "children that were there before."
+		                             : "Let the profiler run while the workload does.");
 	}
 	OP_EACH(event, &survey->events.events) {
 		OP_FREE char *name = event->period ? op_format("%s (count %" PRIu64 ")", event->name, event->period)
@@ -196,7 +209,8 @@ static struct op_error *list_sessions(const struct odb_origin *origin, struct op
 	if (origin->is_archive)
 		return op_error_hint(
 			op_fail("%s is no opscope archive: it has no %s", origin->tree->prefix, origin->store),
-			"A copy of a session directory is read with --session-dir.");
+			"Give the directory that holds var/; a copy of a session directory is read with "
+			"--session-dir.");
 	return NULL;
 }
 

@@ -51,6 +51,9 @@ bool pp_symbol_matches(const struct op_strings *patterns, const char *raw, enum 
 	OP_FREE char *shown = patterns->count ? pp_demangle(raw, style, true) : NULL;
 	OP_FREE char *bare = patterns->count ? pp_demangle(raw, PP_DEMANGLE_NORMAL, false) : NULL;
 
+	/* A compiler's copies of a function, such as f.isra.0, answer to its name. */
+	if (bare && strcmp(bare, raw) == 0 && !strchr(bare, ' '))
+		bare[strcspn(bare, ".")] = 0;
 	return shown &&
 	       (op_text_matches(patterns, raw) || op_text_matches(patterns, shown) || op_text_matches(patterns, bare));
 }
@@ -73,10 +76,10 @@ static void name_site(struct pp_profile *profile, struct pp_binary *binary, cons
 	const struct pp_profile_options *options = profile->options;
 	const struct odb_symbol *symbol = NULL;
 
-	if (odb_context_has(context, ODB_SYMBOL))
-		site->symbol = (struct odb_symbol){ .start = odb_context_get(context, ODB_SYMBOL_START),
-			                            .name = odb_context_text(profile->window, context, ODB_SYMBOL) };
-	else if (site->has_address && (symbol = pp_binary_symbol(binary, site->address)))
+	site->symbol.start = odb_context_has(context, ODB_SYMBOL) ? odb_context_get(context, ODB_SYMBOL_START) : 0;
+	site->symbol.name =
+		odb_window_symbol(profile->window, context->labels[ODB_SYMBOL], site->address, &site->symbol.start);
+	if (!site->symbol.name && site->has_address && (symbol = pp_binary_symbol(binary, site->address)))
 		site->symbol = *symbol;
 	site->raw_name = symbol              ? pp_profile_raw_name(profile, binary, symbol)
 	                 : site->symbol.name ? site->symbol.name

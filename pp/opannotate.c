@@ -3,6 +3,8 @@
 #include "libpp/sort.h"
 #include "pp/reader.h"
 
+#include <fcntl.h>
+
 enum format { TEXT, JSON };
 
 struct opannotate {
@@ -41,6 +43,12 @@ static struct op_error *write_output(const struct opannotate *self, struct pp_an
 
 	if (self->output_dir)
 		return pp_annotate_source_tree(op_option_last(self->output_dir), annotation);
+	OP_EACH(file, &annotation->heat.files)
+		if (path && pp_annotation_shows(annotation, file))
+			pp_source_read(annotation->sources, file->source, file->image);
+	if (path && pp_sources_include(annotation->sources, AT_FDCWD, path))
+		return op_error_hint(op_fail("cannot write %s: it is the source itself", path),
+		                     "Choose another --output-file.");
 	OP_TRY(op_output_open(path, &out));
 	(format == JSON   ? pp_annotate_json
 	 : self->assembly ? pp_annotate_assembly

@@ -64,6 +64,9 @@ static struct op_error *run(struct op_tool *tool, void *context)
 
 	if (!self->list_files && (!output || !*output))
 		return op_fail_usage("say where the archive goes: -o DIR or -o FILE.tar.zst");
+	if (output && (strcmp(output, "-") == 0 || op_ends_with(output, ".zip") || op_ends_with(output, ".7z")))
+		return op_fail_usage("cannot write '%s': an archive is a directory or a tar file, such as FILE.tar.gz",
+		                     output);
 	OP_TRY(pp_reader_open(&self->reader, tool, &tool->arguments));
 	if (output)
 		OP_TRY(check_place(archive.input, output));

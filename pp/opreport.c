@@ -112,8 +112,8 @@ static struct op_error *choose_rows(struct opreport *self, const struct pp_order
 	options->points = self->details || self->chosen_format == HTML;
 	options->lines = self->debug_info || sorts_by(order, PP_SORT_DEBUG) || self->chosen_format == HTML;
 	options->inlines = self->inlines && self->chosen_format < FOLDED;
-	/* A graph has no room for a column per thread or CPU. */
-	if (self->chosen_format >= FOLDED)
+	/* A graph, or --why, has no room for a column per thread or CPU. */
+	if (self->chosen_format >= FOLDED || self->why)
 		options->merging.cpu = options->merging.tgid = true;
 	return NULL;
 }

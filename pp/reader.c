@@ -55,6 +55,14 @@ static struct op_error *parse_merging(char *const *values, struct pp_merging *me
 	return NULL;
 }
 
+/* A pasted C++ name has commas of its own, so the whole value counts too. */
+static void add_symbols(char *const *values, struct op_strings *patterns)
+{
+	op_option_list(values, patterns);
+	for (; values && *values; values++)
+		op_note(patterns, "%s", *values);
+}
+
 static struct op_error *parse_symbol_options(struct pp_reader *reader)
 {
 	static const char *const styles[] = { "normal", "none", "smart", NULL };
@@ -66,8 +74,8 @@ static struct op_error *parse_symbol_options(struct pp_reader *reader)
 	OP_TRY(parse_merging(reader->merge, &options->merging));
 	OP_TRY(op_option_choice("demangle", reader->demangle, styles, &style));
 	options->demangle = style;
-	op_option_list(reader->include_symbols, &options->include_symbols);
-	op_option_list(reader->exclude_symbols, &options->exclude_symbols);
+	add_symbols(reader->include_symbols, &options->include_symbols);
+	add_symbols(reader->exclude_symbols, &options->exclude_symbols);
 	if (!threshold)
 		return NULL;
 	reader->threshold_percent = strtod(threshold, &end);

@@ -4,14 +4,15 @@
 _opscope_values() {
 	case $1 in
 	opctl--event | opscoped--event) ophelp 2>/dev/null | sed -n 's/: (counter:.*//p' ;;
+	opctl--callgraph | opscoped--callgraph) echo auto dwarf fp ;;
 	*--separate) echo none thread cpu all ;;
 	*--keep-images) echo none names auto full ;;
-	*--unset) echo event frequency separate cpu image idle vmlinux window keep-images buffer-size ;;
+	*--unset) echo event frequency callgraph separate cpu image idle vmlinux window keep-images buffer-size stack-bytes max-memory ;;
 	*--by) echo app image symbol file line ;;
 	*--sort) echo sample image app-name symbol debug vma ;;
 	*--merge) echo cpu lib tid tgid unitmask all ;;
 	*--demangle) echo none normal smart ;;
-	opreport--format) echo text json csv ;;
+	opreport--format) echo text json csv folded svg pprof html ;;
 	*--format) echo text json ;;
 	esac
 }

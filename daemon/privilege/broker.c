@@ -7,10 +7,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 enum { MAX_VDSO = 256 << 10, MIN_COMPARED = 256 };
@@ -88,44 +86,73 @@ static void answer_text(int socket, const struct opd_question *question)
 	close(ends[1]);
 }
 
-/* Opens `path` if it leads to the inode in question, else returns -1. */
-static int open_if_mapped(const char *path, const struct opd_question *question)
+static bool knows_pair(const struct opd_broker *broker, uint64_t mapped, uint64_t shown)
+{
+	for (size_t i = 0; i < OP_COUNT(broker->devices); i++)
+		if (broker->devices[i].mapped == mapped && broker->devices[i].shown == shown)
+			return true;
+	return false;
+}
+
+static bool links_to(const char *link, const char *path)
+{
+	char target[PATH_MAX] = "";
+	ssize_t length = readlink(link, target, sizeof(target) - 1);
+
+	return length > 0 && op_after(target, path) != NULL;
+}
+
+/* Opens `path` if it leads to the inode in question, else returns -1. `is_task_link`: the task itself vouches for it.
+ */
+static int open_if_mapped(struct opd_broker *broker, const char *path, bool is_task_link,
+                          const struct opd_question *question)
 {
 	OP_CLOSE int fd = -1;
 	struct stat status;
-	struct statfs mount;
 
-	if (op_failed(op_open_regular(AT_FDCWD, path, 0, &fd)) || fstat(fd, &status) || fstatfs(fd, &mount))
+	if (op_failed(op_open_regular(AT_FDCWD, path, 0, &fd)) || fstat(fd, &status))
 		return -1;
-	/* These two show stat another device than mappings, and overlayfs may mark the inode's high bits. */
-	uint32_t type = mount.f_type;
-	bool same = type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC
-	                    ? (uint32_t)status.st_ino == (uint32_t)question->inode
-	                    : status.st_ino == question->inode && status.st_dev == question->device;
+	/* Old kernels give no inode. overlayfs may mark its high bits. */
+	if (!question->inode || (status.st_ino == question->inode && status.st_dev == question->device))
+		return op_take_fd(&fd);
+	if ((uint32_t)status.st_ino != (uint32_t)question->inode)
+		return -1;
+	if (!knows_pair(broker, question->device, status.st_dev) && is_task_link && links_to(path, question->path)) {
+		size_t slot = broker->learnt++ % OP_COUNT(broker->devices);
 
-	return same || !question->inode ? op_take_fd(&fd) : -1;
+		broker->devices[slot].mapped = question->device;
+		broker->devices[slot].shown = status.st_dev;
+	}
+	return knows_pair(broker, question->device, status.st_dev) ? op_take_fd(&fd) : -1;
 }
 
-static int open_mapped_file(const struct opd_question *question, struct opd_answer *answer)
+static bool leads_to(const char *path, const struct stat *file)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+}
+
+static int open_mapped_file(struct opd_broker *broker, const struct opd_question *question, struct opd_answer *answer)
 {
 	OP_FREE char *mapping = op_format("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, question->tid,
 	                                  question->start, question->start + question->size);
 	OP_FREE char *program = op_format("/proc/%" PRIu32 "/exe", question->tid);
 	OP_FREE char *inside = op_format("/proc/%" PRIu32 "/root%s", question->tid, question->path);
-	int fd = open_if_mapped(question->path, question);
+	int fd = question->inode || links_to(mapping, question->path) ? open_if_mapped(broker, mapping, true, question)
+	                                                              : -1;
+	struct stat status;
 
-	answer->at_path = fd >= 0;
-	if (fd < 0 || !question->inode) {
-		op_cleanup_close(&fd);
-		fd = open_if_mapped(inside, question);
-	}
-	if (fd < 0 && answer->at_path)
-		fd = open_if_mapped(question->path, question);
-	answer->literal = fd >= 0;
-	if (fd < 0)
-		fd = open_if_mapped(mapping, question);
 	if (fd < 0 && question->inode)
-		fd = open_if_mapped(program, question);
+		fd = open_if_mapped(broker, program, true, question);
+	if (fd < 0)
+		fd = open_if_mapped(broker, inside, false, question);
+	if (fd < 0)
+		fd = open_if_mapped(broker, question->path, false, question);
+	if (fd >= 0 && fstat(fd, &status) == 0) {
+		answer->at_path = leads_to(question->path, &status);
+		answer->literal = answer->at_path || leads_to(inside, &status);
+	}
 	return fd;
 }
 
@@ -172,7 +199,7 @@ static bool is_copy(const struct opd_question *question, int fd)
 	       !op_failed(op_read_at(fd, part->offset, file, part->size)) && memcmp(memory, file, part->size) == 0;
 }
 
-bool opd_broker_answer(int socket)
+bool opd_broker_answer(struct opd_broker *broker, int socket)
 {
 	struct opd_question question = { 0 };
 	struct opd_answer answer = { 0 };
@@ -186,7 +213,7 @@ bool opd_broker_answer(int socket)
 	}
 	OP_CLOSE int fd = question.type == OPD_ASK_VDSO       ? copy_vdso(&question)
 	                  : question.type == OPD_ASK_PERF_MAP ? open_perf_map(&question)
-	                                                      : open_mapped_file(&question, &answer);
+	                                                      : open_mapped_file(broker, &question, &answer);
 	if (question.type == OPD_ASK_COPY && !is_copy(&question, fd))
 		op_cleanup_close(&fd);
 	send_answer(socket, answer, fd);

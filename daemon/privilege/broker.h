@@ -28,8 +28,17 @@ struct opd_answer {
 	bool at_path, literal;
 };
 
-/* The broker's side: answers one question. False once the worker has gone. */
-bool opd_broker_answer(int socket);
+/* The broker's side. All zeroes to begin with. */
+struct opd_broker {
+	/* overlayfs and btrfs show stat another device than they show mappings. These pairs were seen on live tasks. */
+	struct {
+		uint64_t mapped, shown;
+	} devices[256];
+	size_t learnt;
+};
+
+/* Answers one question. False once the worker has gone. */
+bool opd_broker_answer(struct opd_broker *broker, int socket);
 
 /* The worker's side. */
 struct opd_broker_client {

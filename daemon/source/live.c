@@ -1,6 +1,7 @@
 #include "daemon/source/live.h"
 
 #include "daemon/source/perf_record.h"
+#include "daemon/source/plan.h"
 #include "daemon/source/ring.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { MAX_RING = 512 << 10, MIN_RING = 32 << 10, SHARE_OF_MEMORY = 256 };
 enum { LARGEST_TRACKING_RECORD = PATH_MAX + 256 };
 
 struct channel {
@@ -20,6 +20,7 @@ struct channel {
 	size_t next_size;
 	uint64_t lost_announced, lost_reported;
 	uint64_t due;       /* tracking: records before this position are applied in this drain */
+	uint64_t released;  /* tracking: the tail as the kernel knows it */
 	uint64_t gap_after; /* tracking: the ring was full at this position; 0 if not */
 };
 
@@ -30,6 +31,7 @@ struct channels {
 
 struct opd_live {
 	struct opd_features features;
+	struct opd_plan plan;
 	struct channels sampling, tracking;
 };
 
@@ -48,7 +50,7 @@ static struct op_error *open_channel(struct channels *channels, struct perf_even
 }
 
 static struct op_error *open_event(struct opd_live *live, const struct opd_config *config,
-                                   const struct op_event_spec *spec, const struct op_numbers *cpus, size_t ring_size,
+                                   const struct op_event_spec *spec, const struct op_numbers *cpus,
                                    struct odb_window *manifest)
 {
 	struct perf_event_attr attr = opd_sampling_attr(spec, config->frequency, &live->features);
@@ -60,14 +62,17 @@ static struct op_error *open_event(struct opd_live *live, const struct opd_confi
 		                             " Hz: kernel.perf_event_max_sample_rate is %ld",
 		                             config->frequency, limit),
 		                     "Lower --frequency, or raise that setting.");
+	opd_plan_apply(&live->plan, &attr);
 	opd_describe_event(spec, config->frequency, &event);
 	struct opd_perf_layout layout = { .big_endian = OP_HOST_IS_BIG_ENDIAN,
 		                          .period = event.period,
+		                          .has_chain = live->plan.callgraph != OPD_NO_STACKS,
+		                          .registers = attr.sample_regs_user,
 		                          .event = odb_window_add_event(manifest, &event) };
 	OP_EACH(cpu, cpus) {
 		layout.cpu = *cpu;
 		if (!config->cpus.count || op_numbers_contain(&config->cpus, *cpu))
-			OP_TRY(open_channel(&live->sampling, attr, event.name, layout, ring_size));
+			OP_TRY(open_channel(&live->sampling, attr, event.name, layout, live->plan.sample_ring));
 	}
 	return NULL;
 }
@@ -75,14 +80,18 @@ static struct op_error *open_event(struct opd_live *live, const struct opd_confi
 static struct op_error *open_all(struct opd_live *live, const struct opd_config *config, const struct op_numbers *cpus,
                                  struct odb_window *manifest)
 {
-	size_t rings = cpus->count * (OP_MAX(config->events.count, 1) + 1);
-	size_t usual = OP_MAX(MIN_RING, OP_MIN(MAX_RING, op_machine_memory() / SHARE_OF_MEMORY / rings));
-	size_t ring_size = config->buffer_size ? config->buffer_size : usual;
-
 	OP_TRY(opd_perf_probe((int)cpus->items[0], &live->features));
+	OP_TRY(opd_plan_init(&live->plan, config, cpus->count, manifest));
 	if (!live->features.has[OPD_HAS_CLOCK])
 		op_note(&manifest->notes, "this kernel (before Linux 4.1) does not say when a sample was taken, so a "
 		                          "binary that was overwritten within a second of running may be mistaken");
+	if (live->plan.callgraph != OPD_NO_STACKS) {
+		OP_FREE char *tables =
+			op_format("unwind tables, from up to %s of stack", op_format_size(live->plan.stack_bytes).text);
+
+		op_facts_set(&manifest->facts, "callgraph",
+		             live->plan.callgraph == OPD_DWARF_STACKS ? tables : "frame pointers");
+	}
 	/* Tasks move between CPUs, so all are tracked even if only some are sampled. */
 	OP_EACH(cpu, cpus) {
 		struct opd_perf_layout layout = { .big_endian = OP_HOST_IS_BIG_ENDIAN,
@@ -90,11 +99,11 @@ static struct op_error *open_all(struct opd_live *live, const struct opd_config 
 			                          .cpu = *cpu };
 
 		OP_TRY(open_channel(&live->tracking, opd_tracking_attr(&live->features), "all CPUs", layout,
-		                    OP_MAX(MIN_RING, ring_size / 2)));
+		                    live->plan.tracking_ring));
 	}
 	OP_EACH(spec, &config->events) {
 		OP_TRY(opd_perf_try_event(spec));
-		OP_TRY(open_event(live, config, spec, cpus, ring_size, manifest));
+		OP_TRY(open_event(live, config, spec, cpus, manifest));
 	}
 	if (!config->events.count) {
 		OP_FREE char *why = NULL;
@@ -102,7 +111,7 @@ static struct op_error *open_all(struct opd_live *live, const struct opd_config 
 
 		OP_TRY(opd_perf_default_event(&config->table, &spec, &why));
 		op_facts_set(&manifest->facts, "timer-because", why);
-		OP_TRY(open_event(live, config, &spec, cpus, ring_size, manifest));
+		OP_TRY(open_event(live, config, &spec, cpus, manifest));
 	}
 	return NULL;
 }
@@ -217,6 +226,7 @@ static bool feed_samples(struct opd_live *live, uint64_t before, const struct op
 			else
 				sink->take(sink->self, &channel->next);
 		}
+		opd_ring_release(&channel->ring);
 		left |= channel->next_size != 0;
 	}
 	return left;
@@ -235,6 +245,23 @@ static void feed_tracking(struct channel *channel, const struct opd_sink *sink)
 	}
 }
 
+static bool is_full(const struct opd_ring *ring, uint64_t published_tail)
+{
+	return ring->head - published_tail + LARGEST_TRACKING_RECORD > ring->size;
+}
+
+/* The kernel had no more room than before, for as long as the drain took. */
+static void release_tracking(struct channel *channel, const struct opd_sink *sink)
+{
+	opd_ring_release(&channel->ring);
+	opd_ring_refresh(&channel->ring);
+	if (is_full(&channel->ring, channel->released) && channel->ring.head > channel->ring.tail)
+		channel->gap_after = channel->ring.head;
+	else if (is_full(&channel->ring, channel->released))
+		sink->take(sink->self, &(struct opd_record){ .type = OPD_GAP });
+	channel->released = channel->ring.tail;
+}
+
 bool opd_live_drain(struct opd_live *live, const struct opd_sink *sink)
 {
 	bool tracked = false;
@@ -251,7 +278,7 @@ bool opd_live_drain(struct opd_live *live, const struct opd_sink *sink)
 		opd_ring_refresh(&channel->ring);
 	OP_EACH(channel, &live->tracking) {
 		opd_ring_refresh(&channel->ring);
-		if (channel->ring.head - channel->ring.tail + LARGEST_TRACKING_RECORD > channel->ring.size)
+		if (is_full(&channel->ring, channel->released))
 			channel->gap_after = channel->due = channel->ring.head;
 	}
 	for (;;) {
@@ -270,10 +297,8 @@ bool opd_live_drain(struct opd_live *live, const struct opd_sink *sink)
 		feed_tracking(earliest, sink);
 		tracked = true;
 	}
-	OP_EACH(channel, &live->sampling)
-		opd_ring_release(&channel->ring);
 	OP_EACH(channel, &live->tracking)
-		opd_ring_release(&channel->ring);
+		release_tracking(channel, sink);
 	return tracked;
 }
 

@@ -107,6 +107,40 @@ static bool decode_other(const struct opd_perf_layout *layout, unsigned type, un
 	}
 }
 
+/* A chain has the kernel's part and then the user's, each behind a marker. */
+static void decode_chain(struct op_cursor *in, struct opd_stack *stack)
+{
+	uint64_t length = op_read_uint(in, 8);
+	struct op_cursor chain = op_read_slice(in, 8 * OP_MIN(length, UINT32_MAX)), *part = NULL;
+
+	while (chain.left) {
+		uint64_t entry = op_read_uint(&chain, 8);
+
+		if (entry < (uint64_t)PERF_CONTEXT_MAX && part)
+			part->left += 8;
+		else if ((part = entry == (uint64_t)PERF_CONTEXT_KERNEL ? &stack->kernel_chain
+		                 : entry == (uint64_t)PERF_CONTEXT_USER ? &stack->user_chain
+		                                                        : NULL))
+			*part = op_cursor_over(chain.at, 0, chain.big_endian);
+	}
+}
+
+static void decode_stack(const struct opd_perf_layout *layout, struct op_cursor *in, struct opd_stack *stack)
+{
+	*stack = (struct opd_stack){ 0 };
+	decode_chain(in, stack);
+	if (!layout->registers)
+		return;
+	stack->abi = op_read_uint(in, 8);
+	stack->registers = op_read_slice(in, stack->abi ? 8 * __builtin_popcountll(layout->registers) : 0);
+	stack->bytes = op_read_slice(in, op_read_uint(in, 8));
+	if (stack->bytes.left) {
+		uint64_t copied = op_read_uint(in, 8);
+
+		stack->bytes.left = OP_MIN(stack->bytes.left, copied);
+	}
+}
+
 bool opd_perf_decode(const struct opd_perf_layout *layout, const void *bytes, size_t size, struct opd_record *record)
 {
 	struct op_cursor in = op_cursor_over(bytes, size, layout->big_endian);
@@ -122,6 +156,8 @@ bool opd_perf_decode(const struct opd_perf_layout *layout, const void *bytes, si
 		record->sample.weight = layout->period ? layout->period : op_read_uint(&in, 8);
 		record->sample.cpu = layout->cpu;
 		record->sample.mode = mode_of(misc);
+		if (layout->has_chain)
+			decode_stack(layout, &in, &record->sample.stack);
 		return !in.bad;
 	}
 	struct op_cursor body = op_read_slice(&in, (uint64_t)in.left - SAMPLE_ID_SIZE);

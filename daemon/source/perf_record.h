@@ -10,6 +10,8 @@ struct opd_perf_layout {
 	bool tells_exec;
 	uint64_t period; /* 0: each sample carries its own */
 	uint32_t event, cpu;
+	bool has_chain;
+	uint64_t registers; /* the mask; if it is not 0, samples have user registers and a stack */
 };
 
 /* False for a record that is of no use to us, or malformed. Strings point into `bytes`. */

@@ -26,7 +26,14 @@ struct opd_map {
 	const char *path;
 };
 
-/* Its strings last until the sink returns. */
+/* What a sample carries of its stacks. Each cursor may be empty. */
+struct opd_stack {
+	struct op_cursor kernel_chain, user_chain; /* 64-bit addresses, the sampled one first */
+	struct op_cursor registers, bytes;         /* the user's, to be unwound */
+	uint32_t abi;                              /* PERF_SAMPLE_REGS_ABI_* */
+};
+
+/* Its strings and cursors last until the sink returns. */
 struct opd_record {
 	enum opd_record_type type;
 	uint32_t pid, tid;
@@ -37,6 +44,7 @@ struct opd_record {
 			uint64_t address, weight;
 			uint32_t cpu;
 			enum opd_mode mode;
+			struct opd_stack stack;
 		} sample;
 		struct {
 			enum odb_tally_kind kind;

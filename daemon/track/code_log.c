@@ -4,25 +4,35 @@
 #include "libop/text.h"
 
 #include <sys/stat.h>
+#include <xxhash.h>
 
 enum { CACHE_SIZE = 64 << 10, HEADER_SIZE = 40, RECORD_HEAD = 16, LOAD = 0, MOVE = 1, COUNTS_CYCLES = 1 };
 #define MAGIC 0x4a695444
 
-bool opd_code_log_refresh(struct opd_code_log *log, uint64_t *written)
+static uint64_t hash_ends(const struct opd_code_log *log)
+{
+	uint8_t ends[2][512] = { 0 };
+	size_t size = OP_MIN(log->position, sizeof(ends[0]));
+
+	op_failed(op_read_at(log->fd, 0, ends[0], size));
+	op_failed(op_read_at(log->fd, log->position - size, ends[1], size));
+	return XXH64(ends, sizeof(ends), 0);
+}
+
+uint64_t opd_code_log_refresh(struct opd_code_log *log)
 {
 	struct stat status;
 
 	log->broken |= fstat(log->fd, &status) != 0;
 	if (log->broken)
-		return true;
-	bool grew = (uint64_t)status.st_size >= log->size;
-
-	if (!grew)
-		log->position = log->has_header = log->skips_line = 0;
+		return log->written;
+	if ((uint64_t)status.st_size < log->position ||
+	    (log->hashed_at == log->position && hash_ends(log) != log->read_hash))
+		log->position = log->hashed_at = log->has_header = log->skips_line = 0;
 	log->size = status.st_size;
+	log->is_replaced = !status.st_nlink;
 	log->cache.count = 0;
-	*written = op_nanoseconds(status.st_mtim);
-	return grew;
+	return log->written = op_nanoseconds(status.st_mtim);
 }
 
 /* Up to `wanted` bytes at the position. */
@@ -122,10 +132,17 @@ static bool next_record(struct opd_code_log *log, struct opd_code *code, bool *u
 
 bool opd_code_log_next(struct opd_code_log *log, struct opd_code *code)
 {
-	for (bool usable = false; !log->broken && (log->is_dump ? next_record : next_line)(log, code, &usable);)
-		if (usable && code->start + code->size > code->start)
-			return true;
+	bool usable = false;
+
+	if (!log->broken && (log->is_dump ? next_record : next_line)(log, code, &usable)) {
+		if (!usable || code->start + code->size < code->start)
+			code->size = 0;
+		return true;
+	}
 	log->unfinished = log->broken || log->position < log->size;
+	if (log->hashed_at != log->position)
+		log->read_hash = hash_ends(log);
+	log->hashed_at = log->position;
 	return false;
 }
 

@@ -22,20 +22,23 @@ struct opd_code {
 struct opd_code_log {
 	int fd; /* owned; -1 if there is none */
 	bool is_dump;
-	bool unfinished; /* it ends inside an entry: the writer may be holding back more */
-	bool broken;     /* nothing more will be read */
+	bool unfinished;  /* it ends inside an entry: the writer may be holding back more */
+	bool is_replaced; /* no path leads to it any more */
+	bool broken;      /* nothing more will be read */
 
 	bool has_header, big_endian, timed, skips_line;
-	uint64_t position; /* of the next entry */
-	uint64_t size;     /* as of the last refresh */
+	uint64_t position;             /* of the next entry */
+	uint64_t size;                 /* as of the last refresh */
+	uint64_t written;              /* its mtime then */
+	uint64_t read_hash, hashed_at; /* of the ends of what had been read, up to that position */
 	struct op_buffer cache;
 	uint64_t cache_at;
 	char name[OPD_MAX_CODE_NAME + 64];
 };
 
-/* Looks at how long the file is now. *written is its mtime. False if it has shrunk: it was begun anew. */
-bool opd_code_log_refresh(struct opd_code_log *log, uint64_t *written);
-/* The next whole entry. Empty and malformed ones are skipped. */
+/* Looks at the file as it is now, and returns its mtime. One that was written anew is read from its start again. */
+uint64_t opd_code_log_refresh(struct opd_code_log *log);
+/* The next whole entry, or false. One that is empty, malformed or of no interest has the size 0. */
 bool opd_code_log_next(struct opd_code_log *log, struct opd_code *code);
 void opd_code_log_deinit(struct opd_code_log *log);
 

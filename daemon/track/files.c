@@ -168,41 +168,34 @@ static struct opd_image *nameless(struct opd_backing *backing, struct op_error *
 	return backing->nameless;
 }
 
-/* A change time in the future is no recent change: boards boot in 1970. */
-static bool changed_between(struct timespec change, uint64_t from, uint64_t to)
-{
-	return op_nanoseconds(change) > from && op_nanoseconds(change) <= to + OP_SECOND;
-}
-
-/* Makes `latest` the content that the file had at `utc`. */
-static struct op_error *update_file(struct opd_files *files, uint32_t tid, const struct opd_mapping *mapping,
-                                    uint64_t utc)
+/* Brings `latest` up to date, once a round. All of the round's samples were taken before that. */
+static struct op_error *update_file(struct opd_files *files, uint32_t tid, const struct opd_mapping *mapping)
 {
 	struct opd_backing *backing = mapping->backing;
-	bool usable = backing->latest && !backing->latest->spoilt;
+	const struct stat *before = &backing->status;
 	struct stat status;
 
-	if (usable && utc <= backing->checked_at && !changed_between(backing->status.st_ctim, utc, backing->checked_at))
-		return NULL;
 	OP_TRY(pin(files, tid, backing, mapping->start, mapping->end - mapping->start));
-
-	uint64_t now = op_now(CLOCK_REALTIME);
 	if (fstat(backing->pin, &status))
 		return op_fail("its file could not be examined");
-	/* Deleting a file moves its change time, but leaves its content. */
-	if (changed_between(status.st_nlink ? status.st_ctim : status.st_mtim, utc, now))
-		return op_fail("its file changed between the sample and the moment that it could be read");
-	if (!usable || !opd_same_content(&backing->status, &status)) {
-		int fd = fcntl(backing->pin, F_DUPFD_CLOEXEC, 0);
+	backing->checked_in = files->round;
+	if (backing->latest && !backing->latest->spoilt && opd_same_content(before, &status) &&
+	    op_nanoseconds(before->st_ctim) == op_nanoseconds(status.st_ctim))
+		return NULL;
 
-		if (fd < 0)
-			return op_fail("the daemon had no descriptor left to read it");
-		opd_image_release(backing->latest);
-		backing->latest = opd_image_create(ODB_FILE, backing->name);
-		opd_keeper_identify(files->keeper, backing->latest, fd, &status, backing->at_path && status.st_nlink);
+	int fd = fcntl(backing->pin, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0) {
+		backing->checked_in = 0;
+		return op_fail("the daemon had no descriptor left to read it");
 	}
+	backing->was_rewritten = !backing->latest || before->st_size != status.st_size ||
+	                         op_nanoseconds(before->st_mtim) != op_nanoseconds(status.st_mtim);
+	/* Deleting a file moves its change time, but leaves its content. */
+	backing->holds_since = opd_host_time_of(files->host, status.st_nlink ? status.st_ctim : status.st_mtim);
 	backing->status = status;
-	backing->checked_at = now;
+	opd_image_release(backing->latest);
+	backing->latest = opd_image_create(ODB_FILE, backing->name);
+	opd_keeper_identify(files->keeper, backing->latest, fd, &status, backing->at_path && status.st_nlink);
 	return NULL;
 }
 
@@ -215,6 +208,7 @@ static struct op_error *update_vdso(struct opd_files *files, uint32_t tid, const
 		return NULL;
 	OP_TRY(files->host->open_vdso(files->host, tid, &map, &fd));
 	mapping->backing->latest = opd_image_create(ODB_VDSO, mapping->backing->name);
+	mapping->backing->pin = fcntl(fd, F_DUPFD_CLOEXEC, 0); /* for good: it is on no file system */
 	opd_keeper_identify(files->keeper, mapping->backing->latest, fd, NULL, false);
 	return NULL;
 }
@@ -222,21 +216,36 @@ static struct op_error *update_vdso(struct opd_files *files, uint32_t tid, const
 struct opd_image *opd_files_bind(struct opd_files *files, uint32_t tid, struct opd_mapping *mapping, uint64_t time)
 {
 	struct opd_backing *backing = mapping->backing;
+	bool has_failed = backing->pin < 0 && backing->failed_in == files->round && backing->failed_for == tid;
 
-	if (mapping->image && !mapping->image->spoilt)
+	if (mapping->image && backing->kind != OPD_BACKED_BY_FILE)
 		return mapping->image;
-	if (backing->pin < 0 && backing->failed_in == files->round && backing->failed_for == tid)
-		return backing->nameless;
-	struct op_error *error = backing->kind == OPD_BACKED_BY_VDSO
-	                                 ? update_vdso(files, tid, mapping)
-	                                 : update_file(files, tid, mapping, opd_host_utc(files->host, time));
-	if (error) {
-		backing->failed_in = files->round;
-		backing->failed_for = tid;
-		return nameless(backing, error);
+	if (backing->checked_in != files->round && !has_failed) {
+		struct op_error *error = backing->kind == OPD_BACKED_BY_VDSO ? update_vdso(files, tid, mapping)
+		                                                             : update_file(files, tid, mapping);
+
+		if (error) {
+			backing->failed_in = files->round;
+			backing->failed_for = tid;
+			nameless(backing, error);
+			has_failed = true;
+		}
 	}
-	opd_image_release(mapping->image);
-	return mapping->image = opd_image_retain(backing->latest);
+	/* A file that cannot be reached any more cannot be written either. */
+	if (has_failed && backing->checked_in != files->round)
+		return mapping->image ? mapping->image : backing->nameless;
+	if (time < backing->holds_since) {
+		/* Under a running program, a new change time alone is that of a rename or a chmod. */
+		if (mapping->image && !backing->was_rewritten)
+			return mapping->image;
+		return nameless(backing,
+		                op_fail("its file changed between the sample and the moment that it could be read"));
+	}
+	if (mapping->image != backing->latest) {
+		opd_image_release(mapping->image);
+		mapping->image = opd_image_retain(backing->latest);
+	}
+	return mapping->image;
 }
 
 void opd_files_tick(struct opd_files *files)

@@ -2,8 +2,8 @@
  * From mappings to image versions.
  *
  * A file is pinned, by opening it, as soon as it is mapped, so that it can still be read when its first
- * sample is handled. That sample binds the mapping to a version: the file's content now, provided that
- * the inode has not changed since the sample was taken. Otherwise the sample gets no name.
+ * sample is handled. A sample goes to the file's content as it is now, provided that the inode has not
+ * changed since the sample was taken. Otherwise it gets no name.
  */
 #ifndef DAEMON_TRACK_FILES_H
 #define DAEMON_TRACK_FILES_H

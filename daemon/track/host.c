@@ -23,9 +23,10 @@ uint64_t opd_host_now(const struct opd_host *host)
 	return host->shares_clock ? op_now(CLOCK_MONOTONIC) : 0;
 }
 
-uint64_t opd_host_utc(const struct opd_host *host, uint64_t time)
+uint64_t opd_host_time_of(const struct opd_host *host, struct timespec utc)
 {
-	uint64_t now = opd_host_now(host);
+	uint64_t now = opd_host_now(host), age = op_now(CLOCK_REALTIME) - op_nanoseconds(utc);
 
-	return op_now(CLOCK_REALTIME) - (now > time ? now - time : 0);
+	/* A time in the future, whose age wraps around, is no recent one: boards boot in 1970. */
+	return now - OP_MIN(age, now);
 }

@@ -53,7 +53,7 @@ struct opd_host {
 char *opd_host_text(struct opd_host *host, enum opd_host_text what, uint32_t tid, size_t *size);
 /* The time now as records give it, or 0 if that is unknown. */
 uint64_t opd_host_now(const struct opd_host *host);
-/* A record's time in UTC, to compare with a file's; the time now if that is unknown. */
-uint64_t opd_host_utc(const struct opd_host *host, uint64_t time);
+/* A file's time as records give it, or 0 if that is unknown. */
+uint64_t opd_host_time_of(const struct opd_host *host, struct timespec utc);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "daemon/track/kallsyms.h"
 
+#include <inttypes.h>
+
 /* Name, size and address of each module; the other columns change while it stays loaded. */
 static char *list_modules(struct opd_host *host)
 {
@@ -177,9 +179,26 @@ void opd_kernel_deinit(struct opd_kernel *kernel)
 	free(kernel->modules);
 }
 
+/* After a gap, only programs that the kernel still lists with the same bounds keep their names. */
+static void check_bpf_programs(struct opd_kernel *kernel)
+{
+	OP_FREE char *sizes = opd_host_text(kernel->host, OPD_BPF_SIZES, 0, NULL);
+
+	for (size_t i = kernel->space.count; i--;) {
+		struct opd_mapping code = kernel->space.items[i];
+		OP_FREE char *line = op_format("%" PRIx64 " %" PRIx64 "\n", code.start, code.end - code.start);
+
+		if (code.backing->kind == OPD_BACKED_BY_NAME && !(sizes && strstr(sizes, line)))
+			map_name(kernel, code.start, code.end - code.start, NULL, 0);
+	}
+}
+
 void opd_kernel_apply(struct opd_kernel *kernel, const struct opd_record *record)
 {
-	map_name(kernel, record->map.start, record->map.size, record->map.path, record->time);
+	if (record->type == OPD_GAP)
+		check_bpf_programs(kernel);
+	else
+		map_name(kernel, record->map.start, record->map.size, record->map.path, record->time);
 }
 
 const struct opd_mapping *opd_kernel_find(struct opd_kernel *kernel, uint64_t address, uint64_t time)

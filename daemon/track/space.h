@@ -27,7 +27,9 @@ struct opd_backing {
 	bool at_path, named;
 	uint64_t pinned_at, used_at; /* CLOCK_MONOTONIC */
 	struct stat status;          /* of `latest` */
-	uint64_t checked_at;         /* UTC: `status` still held then */
+	uint64_t checked_in;         /* the last round in which `status` held */
+	uint64_t holds_since;        /* as records give times */
+	bool was_rewritten;          /* its size or mtime differs from the version before */
 	struct opd_image *nameless;  /* stands in while the file cannot be read */
 	uint64_t failed_in;          /* the round of the last failure to open it */
 	uint32_t failed_for;         /* and the task that it was tried through */

@@ -1,5 +1,6 @@
 #include "daemon/track/tasks.h"
 
+#include "daemon/track/copied_text.h"
 #include "daemon/track/procfs.h"
 
 #include <fcntl.h>
@@ -9,7 +10,7 @@
 /* A task that has been reaped, but is still on its way out, has the ID -1. */
 #define NO_ID UINT32_MAX
 
-enum { MAX_WAITING_SAMPLES = 1 << 17 };
+enum { MAX_WAITING_FRAMES = 1 << 18, MANY_MAPPINGS = 1024 };
 
 static hashval_t hash_id(const void *entry)
 {
@@ -89,10 +90,10 @@ void opd_tasks_settle_jits(struct opd_tasks *tasks, bool all, const struct opd_j
 	size_t waiting = 0, kept = 0;
 
 	OP_EACH(jit, &tasks->jits)
-		waiting += (*jit)->waiting.count;
+		waiting += (*jit)->waiting_frames;
 	OP_EACH(jit, &tasks->jits) {
-		opd_jit_settle(*jit, tasks->files->host, all || (*jit)->ended || waiting > MAX_WAITING_SAMPLES, sink);
-		if ((*jit)->ended)
+		opd_jit_settle(*jit, tasks->files->host, all || (*jit)->ended || waiting > MAX_WAITING_FRAMES, sink);
+		if ((*jit)->ended && !(*jit)->is_behind)
 			opd_jit_destroy(*jit);
 		else
 			tasks->jits.items[kept++] = *jit;
@@ -143,7 +144,8 @@ static bool read_process(struct opd_tasks *tasks, struct opd_process *process, u
 		struct opd_mapping mapping = opd_files_mapping(tasks->files, tid, &listed->map, false);
 		const struct opd_mapping *before = opd_space_find(&old, mapping.start);
 
-		mapping.since = before && shows_the_same(before, &mapping) ? before->since : since;
+		/* Only the program cannot have been closed, replaced and opened again in between. */
+		mapping.since = is_program && before && shows_the_same(before, &mapping) ? before->since : since;
 		mapping.may_be_copy = mapping.backing->kind == OPD_BACKED_BY_IMAGE && borders_file(&maps, listed);
 		if (is_program)
 			set_executable(process, mapping.backing);
@@ -249,10 +251,17 @@ struct opd_thread *opd_tasks_thread(struct opd_tasks *tasks, uint32_t pid, uint3
 		}
 		thread = new_thread(tasks, process, tid);
 	}
-	if (thread->process->gaps != tasks->gaps && is_real(pid)) {
+	if (thread->process->gaps != tasks->gaps && thread->tried_at != tasks->gaps + 1 && is_real(pid)) {
+		uint64_t now = opd_host_now(tasks->files->host);
+
 		thread->comm_known = false;
 		thread->context.batch = 0;
-		read_process(tasks, thread->process, tid, opd_host_now(tasks->files->host));
+		/* This thread may have gone since; then another will have to do. */
+		if (!read_process(tasks, thread->process, tid, now) &&
+		    (tid == pid || !read_process(tasks, thread->process, pid, now)) && !thread->process->in_kernel) {
+			thread->process->gaps--;
+			thread->tried_at = tasks->gaps + 1;
+		}
 	}
 	return tasks->recent = thread;
 }
@@ -270,6 +279,18 @@ const char *opd_thread_comm(struct opd_tasks *tasks, struct opd_thread *thread)
 		thread->comm_known = true;
 	}
 	return *thread->comm ? thread->comm : "[unknown]";
+}
+
+struct opd_mapping *opd_thread_mapping(struct opd_files *files, struct opd_thread *thread, uint64_t address,
+                                       uint64_t time)
+{
+	struct opd_mapping *mapping = opd_space_find(&thread->process->space, address);
+
+	if (mapping && mapping->may_be_copy) {
+		opd_reclaim_copied_text(files, thread->tid, &thread->process->space, address);
+		mapping = opd_space_find(&thread->process->space, address);
+	}
+	return mapping && mapping->since <= time ? mapping : NULL;
 }
 
 static void apply_fork(struct opd_tasks *tasks, const struct opd_record *record)
@@ -290,7 +311,7 @@ static void apply_fork(struct opd_tasks *tasks, const struct opd_record *record)
 		process->in_kernel = from->in_kernel;
 		process->selected = from->selected;
 		/* The parent's mappings are from after the fork, or it is outside our PID namespace. */
-		if (from->read_at > record->time || !is_real(from->pid))
+		if (from->read_at > record->time || from->gaps != tasks->gaps || !is_real(from->pid))
 			process->gaps--;
 	}
 	set_comm(new_thread(tasks, process, record->tid), comm);
@@ -320,12 +341,36 @@ static bool covers_file(const struct opd_space *space, const struct opd_mapping 
 	return false;
 }
 
+/* Unmapping is not reported, so a JIT that maps at ever new addresses would grow the space without end. */
+static void drop_unmapped(struct opd_tasks *tasks, struct opd_process *process, uint32_t tid, uint64_t time)
+{
+	OPD_LISTED_MAPS struct opd_listed_maps maps = { 0 };
+	struct opd_space *space = &process->space;
+	size_t kept = 0, next = 0;
+
+	opd_read_maps(tasks->files->host, tid, &maps);
+	OP_EACH(mapping, space) {
+		while (next < maps.count && maps.items[next].map.start + maps.items[next].map.size <= mapping->start)
+			next++;
+		bool is_listed = next < maps.count && maps.items[next].map.start < mapping->end;
+
+		/* The newest may yet have samples on their way. */
+		if (is_listed || !maps.count || (mapping->since + 10 * OP_MILLISECOND > time && kept < MANY_MAPPINGS))
+			space->items[kept++] = *mapping;
+		else
+			opd_mapping_release(mapping);
+	}
+	process->pruned_to = space->count = kept;
+}
+
 static void apply_map(struct opd_tasks *tasks, const struct opd_record *record)
 {
 	struct opd_process *process = opd_tasks_thread(tasks, record->pid, record->tid)->process;
 
 	if (process->read_at > record->time)
 		return;
+	if (process->space.count > OP_MAX(MANY_MAPPINGS, 2 * process->pruned_to))
+		drop_unmapped(tasks, process, record->tid, record->time);
 	struct opd_mapping mapping = opd_files_mapping(tasks->files, record->tid, &record->map, true);
 	const struct opd_mapping *before = opd_space_find(&process->space, mapping.start);
 
@@ -386,8 +431,12 @@ static int sweep_one(void **slot, void *context)
 	struct opd_host *host = sweep->tasks->files->host;
 	struct opd_thread *thread = *slot;
 
-	if (thread->ended_in && thread->ended_in < sweep->tasks->sweeps)
-		return forget_thread(slot, sweep->tasks);
+	if (thread->ended_in && thread->ended_in < sweep->tasks->sweeps) {
+		if (!host->is_alive(host, thread->tid))
+			return forget_thread(slot, sweep->tasks);
+		/* The kernel reports an exit for a task that runs a set-ID program, too. */
+		thread->ended_in = 0;
+	}
 	/* An exit can be lost, and a thread that calls exec gives up its TID without one. */
 	if (!thread->ended_in && sweep->ask_host && is_real(thread->tid) && !host->is_alive(host, thread->tid))
 		thread->ended_in = sweep->tasks->sweeps;

@@ -15,6 +15,7 @@ struct opd_process {
 	bool in_kernel;                 /* a kernel thread */
 	bool awaits_executable;         /* the next file that it maps is its new program */
 	bool selected;                  /* by --pid */
+	size_t pruned_to;               /* mappings, when those that have gone were last dropped */
 	uint64_t read_at;               /* when it was read from /proc: earlier records are old news */
 	uint64_t gaps;                  /* tasks->gaps when it was last known to be right */
 };
@@ -24,6 +25,7 @@ struct opd_thread {
 	struct opd_process *process;
 	char comm[16];
 	bool comm_known;
+	uint64_t tried_at; /* tasks->gaps plus one, when the process could not be read through this thread */
 	uint64_t ended_in; /* the sweep before which it exited; 0 while it lives */
 
 	/* The recorder's: the context of its last sample. A change of name or program clears `batch`. */
@@ -54,6 +56,9 @@ void opd_tasks_apply(struct opd_tasks *tasks, const struct opd_record *record);
 /* Never NULL. The pointer lasts until the next record or sweep. */
 struct opd_thread *opd_tasks_thread(struct opd_tasks *tasks, uint32_t pid, uint32_t tid);
 const char *opd_thread_comm(struct opd_tasks *tasks, struct opd_thread *thread);
+/* The mapping that held an address at `time`, or NULL. The pointer lasts until the next call. */
+struct opd_mapping *opd_thread_mapping(struct opd_files *files, struct opd_thread *thread, uint64_t address,
+                                       uint64_t time);
 /* NULL if too many processes have one already: each may hold a descriptor. */
 struct opd_jit *opd_process_jit(struct opd_tasks *tasks, struct opd_process *process);
 /* Settles every JIT's samples as far as can be, or with `all` for good. */

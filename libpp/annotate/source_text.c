@@ -125,14 +125,10 @@ static struct op_error *write_copy(int top, struct pp_annotation *annotation, co
 	OP_FREE char *rooted = op_format("/%s", file->source->path);
 	OP_FREE char *path = op_normal_path(rooted);
 	OP_CLOSE int parent = -1;
-	struct stat status;
 
 	OP_TRY(op_open_parent(top, path, 0777, &parent));
-	OP_EACH(other, &annotation->sources->files)
-		if ((*other)->place && fstatat(parent, lbasename(path), &status, 0) == 0 &&
-		    status.st_dev == (*other)->status.st_dev && status.st_ino == (*other)->status.st_ino)
-			return op_error_hint(op_fail("it would overwrite the source itself"),
-			                     "Choose another --output-dir.");
+	if (pp_sources_include(annotation->sources, parent, lbasename(path)))
+		return op_error_hint(op_fail("it would overwrite the source itself"), "Choose another --output-dir.");
 
 	OP_NEW_FILE struct op_new_file copy = { 0 };
 	OP_FREE char *text = NULL;
@@ -168,6 +164,8 @@ struct op_error *pp_annotate_source_tree(const char *directory, struct pp_annota
 		written++;
 	}
 	note_missing(annotation);
+	if (!written)
+		return op_fail("no source file was found, so nothing was written to %s", directory);
 	op_note(annotation->sources->search->input->notes, "annotated source files in %s: %zu", directory, written);
 	return NULL;
 }

@@ -92,7 +92,18 @@ static void try_search_dirs(const struct pp_sources *sources, struct pp_source *
 			try_path(source, sources->search->machine, *directory, rest);
 }
 
-static void find(const struct pp_sources *sources, struct pp_source *source)
+/* A relative path counts from where the build ran, which is usually at or a little above the binary. */
+static void try_near(const struct pp_search *search, struct pp_source *source, const struct odb_image *image)
+{
+	OP_FREE char *directory = xstrdup(image->path);
+
+	for (int level = 0; level < 3; level++) {
+		op_replace(&directory, op_parent_path(directory));
+		try_path(source, search->root, directory, source->path);
+	}
+}
+
+static void find(const struct pp_sources *sources, struct pp_source *source, const struct odb_image *image)
 {
 	const struct pp_search *search = sources->search;
 	const char *rest;
@@ -106,6 +117,8 @@ static void find(const struct pp_sources *sources, struct pp_source *source)
 		try_path(source, origin->is_archive ? origin->tree : NULL, "", source->path);
 	if (*source->path == '/')
 		try_path(source, search->root, "", source->path);
+	else if (!sources->search_dirs.count)
+		try_near(search, source, image);
 	try_search_dirs(sources, source, source->path);
 	for (rest = strchr(source->path + 1, '/');
 	     rest && sources->search_dirs.count && !is_shared_end(sources, source, rest); rest = strchr(rest + 1, '/'))
@@ -126,7 +139,7 @@ static void split_lines(struct pp_source *source)
 bool pp_source_read(struct pp_sources *sources, struct pp_source *source, const struct odb_image *image)
 {
 	if (!source->looked && *source->path) {
-		find(sources, source);
+		find(sources, source, image);
 		if (source->place)
 			split_lines(source);
 	}
@@ -136,6 +149,19 @@ bool pp_source_read(struct pp_sources *sources, struct pp_source *source, const 
 		        "warning: %s is newer than %s; if it was edited since the build, the lines are off",
 		        source->place, image->path);
 	return source->place;
+}
+
+bool pp_sources_include(const struct pp_sources *sources, int dir, const char *path)
+{
+	struct stat status;
+
+	if (fstatat(dir, path, &status, 0))
+		return false;
+	OP_EACH(file, &sources->files)
+		if ((*file)->place && status.st_dev == (*file)->status.st_dev &&
+		    status.st_ino == (*file)->status.st_ino)
+			return true;
+	return false;
 }
 
 size_t pp_source_line_count(const struct pp_source *source)

@@ -32,6 +32,8 @@ void pp_sources_deinit(struct pp_sources *sources);
 struct pp_source *pp_sources_name(struct pp_sources *sources, const char *path);
 /* Whether it was found. A file that is newer than `image` gets a warning. */
 bool pp_source_read(struct pp_sources *sources, struct pp_source *source, const struct odb_image *image);
+/* Whether a path leads to one of the files that have been read. */
+bool pp_sources_include(const struct pp_sources *sources, int dir, const char *path);
 size_t pp_source_line_count(const struct pp_source *source);
 /* A copy of a line, counted from 1, without its end; NULL if there is none. */
 char *pp_source_line(const struct pp_source *source, uint64_t line);

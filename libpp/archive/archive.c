@@ -28,19 +28,50 @@ static struct op_error *add(struct pp_archive *archive, enum pp_content content,
 	return pp_bundle_add(archive->bundle, path, fd, like ? like : &status);
 }
 
+static struct op_error *write_window(struct pp_archive *archive, const struct odb_window *window)
+{
+	OP_FREE char *path = op_format(STORE "/" ODB_SAMPLES "/" ODB_CURRENT "/%s", odb_window_name(window).text);
+	OP_CLOSE int fd = -1;
+
+	OP_TRY(op_memory_file(NULL, 0, &fd));
+	OP_TRY(odb_window_write(window, fd));
+	return add(archive, PP_WINDOWS, path, fd, NULL, NULL);
+}
+
 static struct op_error *add_window(void *self, const struct odb_origin *origin, const struct odb_window *window)
 {
 	struct pp_archive *archive = self;
 	ODB_WINDOW struct odb_window selected = { 0 };
-	OP_FREE char *path = op_format(STORE "/" ODB_SAMPLES "/" ODB_CURRENT "/%s", odb_window_name(window).text);
-	OP_CLOSE int fd = -1;
+	struct odb_window samples = *window;
 
-	/* Merging drops the names of all that was not selected. */
-	odb_window_merge(&selected, window, ODB_SUM);
+	/* Merging drops the names of all that was not selected. Late names belong to other windows' samples. */
+	samples.late_names.count = 0;
+	odb_window_merge(&selected, &samples, ODB_SUM);
 	odb_window_merge(&archive->merged, window, ODB_SUM);
-	OP_TRY(op_memory_file(NULL, 0, &fd));
-	OP_TRY(odb_window_write(&selected, fd));
-	return add(archive, PP_WINDOWS, path, fd, NULL, NULL);
+	return window->events.count ? write_window(archive, &selected) : NULL;
+}
+
+/* The late names of the selected samples, in a window of their own. */
+static struct op_error *add_late_names(struct pp_archive *archive)
+{
+	const struct odb_window *merged = &archive->merged;
+	ODB_WINDOW struct odb_window window = { .sequence = UINT64_MAX,
+		                                .utc = merged->utc,
+		                                .boot_time = merged->boot_time };
+	struct op_identity hash;
+
+	OP_EACH(late, &merged->late_names)
+		if (odb_window_has_ticket(merged, late->ticket))
+			odb_window_add_late_name(
+				&window,
+				(struct odb_late_name){
+					late->ticket, late->address, late->start,
+					op_intern_text(&window.texts, op_intern_key(&merged->texts, late->name)) });
+	if (!window.late_names.count)
+		return NULL;
+	op_identity_of_bytes(window.late_names.items, window.late_names.count * sizeof(struct odb_late_name), &hash);
+	memcpy(window.id, hash.bytes, ODB_ID_SIZE);
+	return write_window(archive, &window);
 }
 
 static char *kept_path(const struct odb_image *image, enum odb_kept_kind kind)
@@ -302,6 +333,7 @@ struct op_error *pp_archive_write(struct pp_archive *archive)
 
 	archive->input->stacks = true;
 	OP_TRY(pp_input_scan(archive->input, add_window, archive));
+	OP_TRY(add_late_names(archive));
 	OP_EACH(message, &archive->input->skipped)
 		op_strings_add(&archive->left_out, *message);
 	OP_TRY(pp_profile_init(&profile, &archive->merged, archive->search, &options));

@@ -67,7 +67,7 @@ static void print_heading(struct sheet *sheet)
 			text_cell(sheet, headings[i].name);
 	for (size_t i = 0; i < sheet->columns->count; i++) {
 		const struct odb_event *event = sheet->columns->events.items[sheet->columns->items[i].event].first;
-		const char *mode = !event->kernel ? ":user" : !event->user ? ":kernel" : "";
+		const char *mode = pp_event_mode(&sheet->columns->events.items[sheet->columns->items[i].event]);
 		/* An event's count is left out, since a script should find its column at any rate. */
 		OP_FREE char *name = sheet->columns->axis == ODB_EVENT ? op_format("%s%s", event->name, mode)
 		                                                       : pp_column_name(sheet->columns, i);

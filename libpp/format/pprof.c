@@ -68,10 +68,7 @@ static void put_head(struct encoder *encoder)
 
 	OP_EACH(event, &profile->columns.events) {
 		const struct odb_event *first = event->first;
-		OP_FREE char *name = op_format("%s%s", first->name,
-		                               !first->kernel ? ":user"
-		                               : !first->user ? ":kernel"
-		                                              : "");
+		OP_FREE char *name = op_format("%s%s", first->name, pp_event_mode(event));
 		OP_FREE char *samples = profile->columns.count > 1 ? op_format("%s:samples", name) : xstrdup("samples");
 
 		put_type(encoder, SAMPLE_TYPE, samples, "count");

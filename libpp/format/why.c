@@ -61,6 +61,13 @@ static void explain_file(FILE *out, struct pp_binary *binary)
 		op_print_line(out, "  Fix: none is needed; opannotate -a shows the instructions.");
 		return;
 	}
+	if (!files->code.elf && !files->outline.elf && binary->resolved.count) {
+		op_print_line(out, "  Cause: the archive has only names, and these had none when it was made: the file "
+		                   "is usually stripped.");
+		op_print_line(out, "  Fix: name the directory of its debug file or unstripped build by --debug-dir, or "
+		                   "set DEBUGINFOD_URLS.");
+		return;
+	}
 	if (!files->code.elf && !files->outline.elf) {
 		op_print_line(out,
 		              "  Cause: the sampled build is in none of these places, and its names were not kept.");
@@ -105,9 +112,14 @@ static void explain(FILE *out, struct pp_binary *binary, const struct pp_coverag
 	if (image->problem) {
 		op_print_line(out, "  Cause: when it was sampled, %s.", image->problem);
 	} else if (image->kind == ODB_ANONYMOUS) {
-		op_print_line(out, "  Cause: this code is in no file, and no perf map or jitdump named it in time.");
-		op_print_line(out, "  Fix: have the runtime write one, as node --perf-basic-prof or java "
-		                   "-XX:+DumpPerfMapAtExit do.");
+		op_print_line(out,
+		              "  Searched: /tmp/perf-PID.map as the process saw it, and any jitdump that it mapped");
+		op_print_line(
+			out,
+			"  Cause: this code is in no file, and neither had named it by the time the daemon stopped.");
+		op_print_line(out, "  Fix: have the runtime write one, as node --perf-basic-prof does. If it writes "
+		                   "late, as node --perf-prof "
+		                   "and java -XX:+DumpPerfMapAtExit do, let it exit before opctl --stop.");
 	} else if (image->kind == ODB_KERNEL || image->kind == ODB_MODULE) {
 		op_print_line(
 			out,

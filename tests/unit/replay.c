@@ -40,11 +40,18 @@ static struct op_error *open_nothing(struct opd_host *host, uint32_t tid, const 
 	return op_fail("this machine has no files");
 }
 
+static bool is_alive(struct opd_host *host, uint32_t tid)
+{
+	return false;
+}
+
 static int set_up(void **state)
 {
 	struct machine *machine = xcalloc(1, sizeof(*machine));
 
-	machine->host = (struct opd_host){ .read = read_text, .open_mapped = open_nothing, .shares_clock = true };
+	machine->host = (struct opd_host){
+		.read = read_text, .open_mapped = open_nothing, .is_alive = is_alive, .shares_clock = true
+	};
 	snprintf(machine->directory, sizeof(machine->directory), "/tmp/opscope-unit-XXXXXX");
 	odb_window_add_event(&machine->manifest, &(struct odb_event){ .name = (char *)"cycles", .period = 1 });
 	*state = machine;

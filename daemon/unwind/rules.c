@@ -1,0 +1,200 @@
+#include "daemon/unwind/rules.h"
+
+#include "libop/text.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+/* Start-up code often has no rule. It lies within so many bytes of the entry point. */
+enum { ENTRY_SIZE = 64, MAX_OPERATIONS = 64, PARSED_BYTES_A_RULE = 160 };
+
+/* Notes the stubs and sizes, and hides from libdw, which would read them all, the debug sections that we do not need.
+ */
+static bool survey_sections(struct opd_rules *rules)
+{
+	bool has_debug_frame = false;
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(rules->file->elf, at)) && gelf_getshdr(at, &header);) {
+		const char *name = op_elf_section_name(rules->file, &header);
+		bool is_debug_frame = strcmp(name, ".debug_frame") == 0;
+		GElf_Chdr packing;
+
+		if (header.sh_flags & SHF_EXECINSTR && (op_after(name, ".plt") || op_after(name, ".iplt")))
+			*OP_PUSH(&rules->stubs) = (struct op_range){ header.sh_addr, header.sh_addr + header.sh_size };
+		if (is_debug_frame || op_after(name, ".eh_frame")) {
+			bool is_packed = header.sh_flags & SHF_COMPRESSED && header.sh_size <= rules->file->size &&
+			                 gelf_getchdr(at, &packing);
+
+			rules->table_bytes =
+				odb_saturating_add(rules->table_bytes, is_packed ? packing.ch_size : header.sh_size);
+		} else if (strstr(name, "debug")) {
+			header.sh_name = 0;
+			gelf_update_shdr(at, &header);
+		}
+		has_debug_frame |= is_debug_frame;
+	}
+	return has_debug_frame;
+}
+
+struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t limit)
+{
+	OP_ELF struct op_elf *file = NULL;
+
+	if (op_failed(op_elf_create(fd, false, &file)) || file->header.e_machine != arch->machine)
+		return NULL;
+	struct opd_rules *rules = xmalloc(sizeof(*rules));
+
+	*rules = (struct opd_rules){ .arch = arch, .file = file };
+	file = NULL;
+	op_elf_segments(rules->file, &rules->segments);
+	bool has_debug_frame = survey_sections(rules);
+
+	/* Without section headers, libdw reads from the tables to the end of the file. */
+	if (!rules->file->header.e_shnum)
+		rules->table_bytes = rules->file->size;
+	if (rules->table_bytes <= limit) {
+		rules->eh_frame = dwarf_getcfi_elf(rules->file->elf);
+		rules->dwarf = has_debug_frame ? dwarf_begin_elf(rules->file->elf, DWARF_C_READ, NULL) : NULL;
+		rules->debug_frame = rules->dwarf ? dwarf_getcfi(rules->dwarf) : NULL;
+	} else {
+		rules->table_bytes = 0;
+	}
+	elf_cntl(rules->file->elf, ELF_C_FDDONE);
+	op_cleanup_close(&rules->file->fd);
+	return rules;
+}
+
+void opd_rules_destroy(struct opd_rules *rules)
+{
+	if (!rules)
+		return;
+	if (rules->eh_frame)
+		dwarf_cfi_end(rules->eh_frame);
+	dwarf_end(rules->dwarf);
+	op_elf_destroy(rules->file);
+	free(rules->segments.items);
+	free(rules->stubs.items);
+	odb_counts_deinit(&rules->index);
+	free(rules->rules.items);
+	free(rules->recipes.items);
+	free(rules->operations.items);
+	free(rules);
+}
+
+size_t opd_rules_size(const struct opd_rules *rules)
+{
+	return rules->table_bytes + rules->rules.count * PARSED_BYTES_A_RULE +
+	       rules->recipes.room * sizeof(struct opd_recipe) + rules->operations.room * sizeof(struct opd_operation);
+}
+
+uint8_t opd_slot_of(const struct op_arch *arch, uint64_t dwarf_number)
+{
+	return dwarf_number < OP_SLOT_LINK                            ? dwarf_number
+	       : arch->link_dwarf && dwarf_number == arch->link_dwarf ? OP_SLOT_LINK
+	                                                              : OP_NO_SLOT;
+}
+
+static struct opd_recipe compile(struct opd_rules *rules, const Dwarf_Op *code, size_t length)
+{
+	struct opd_recipe recipe = { .kind = OPD_UNKNOWN_VALUE };
+	int64_t offset = 0;
+
+	if (length <= 2 && code[0].atom == DW_OP_call_frame_cfa && code[length - 1].atom != DW_OP_stack_value &&
+	    (length == 1 || code[1].atom == DW_OP_plus_uconst)) {
+		recipe.kind = OPD_SAVED_AT_CFA;
+		offset = length == 2 ? (int64_t)code[1].number : 0;
+	} else if (length == 1 && code[0].atom == DW_OP_regx) {
+		recipe = (struct opd_recipe){ .kind = OPD_FROM_SLOT,
+			                      .source = opd_slot_of(rules->arch, code[0].number) };
+	} else if (length <= MAX_OPERATIONS) {
+		recipe = (struct opd_recipe){ .kind = OPD_EXPRESSION, .length = length };
+		offset = (int64_t)rules->operations.count;
+		for (size_t i = 0; i < length; i++)
+			*OP_PUSH(&rules->operations) =
+				(struct opd_operation){ code[i].number, code[i].number2, code[i].atom };
+	}
+	recipe.offset = (int32_t)offset;
+	return recipe.offset == offset ? recipe : (struct opd_recipe){ .kind = OPD_UNKNOWN_VALUE };
+}
+
+static void compile_frame(struct opd_rules *rules, Dwarf_Frame *frame, struct opd_rule *rule)
+{
+	bool is_signal = false;
+	int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+	Dwarf_Op room[3], *code;
+	size_t length;
+
+	if (return_column < 0 || dwarf_frame_register(frame, return_column, room, &code, &length))
+		return;
+	/* libdw gives "undefined" as no operations, and "unchanged" as none at NULL. */
+	if (!length && code) {
+		rule->kind = OPD_OUTERMOST;
+		return;
+	}
+	struct opd_recipe returns = length ? compile(rules, code, length)
+	                                   : (struct opd_recipe){ .kind = OPD_FROM_SLOT,
+		                                                  .source = opd_slot_of(rules->arch, return_column) };
+
+	if (dwarf_frame_cfa(frame, &code, &length) || !length)
+		return;
+	if (length == 1 && code->atom == DW_OP_bregx && (int32_t)code->number2 == (int64_t)code->number2)
+		rule->cfa = (struct opd_recipe){ (int32_t)code->number2, OPD_FROM_SLOT, 0,
+			                         opd_slot_of(rules->arch, code->number) };
+	else
+		rule->cfa = compile(rules, code, length);
+	rule->kind = is_signal ? OPD_SIGNAL_RULE : OPD_CALLER_RULE;
+	rule->first = rules->recipes.count;
+	returns.slot = OP_SLOT_PC;
+	*OP_PUSH(&rules->recipes) = returns;
+
+	/* A register that is undefined counts as unchanged: libdw's defaults have some that are saved wrong. */
+	for (uint8_t slot = 0; slot <= OP_SLOT_LINK; slot++) {
+		int number = slot == OP_SLOT_LINK ? (int)rules->arch->link_dwarf : slot;
+
+		if (number == return_column || (slot == OP_SLOT_LINK && !number) ||
+		    (slot == rules->arch->sp && !is_signal) ||
+		    dwarf_frame_register(frame, number, room, &code, &length) || !length)
+			continue;
+		struct opd_recipe recipe = compile(rules, code, length);
+
+		recipe.slot = slot;
+		*OP_PUSH(&rules->recipes) = recipe;
+	}
+	rule->count = rules->recipes.count - rule->first;
+}
+
+static struct opd_rule make_rule(struct opd_rules *rules, uint64_t offset)
+{
+	struct opd_rule rule = { .kind = OPD_NO_RULE };
+
+	OP_EACH(segment, &rules->segments) {
+		uint64_t address = segment->vma + (offset - segment->offset);
+		OP_FREE Dwarf_Frame *frame = NULL;
+
+		if (offset - segment->offset >= segment->size)
+			continue;
+		if (dwarf_cfi_addrframe(rules->eh_frame, address, &frame) == 0 ||
+		    dwarf_cfi_addrframe(rules->debug_frame, address, &frame) == 0)
+			compile_frame(rules, frame, &rule);
+		else if (rules->file->header.e_entry && address - rules->file->header.e_entry < ENTRY_SIZE)
+			rule.kind = OPD_OUTERMOST;
+		OP_EACH(stubs, &rules->stubs)
+			if (!frame && address >= stubs->start && address < stubs->end)
+				rule.kind = OPD_STUB;
+	}
+	return rule;
+}
+
+const struct opd_rule *opd_rules_find(struct opd_rules *rules, uint64_t offset)
+{
+	struct odb_entry *entry = odb_counts_entry(&rules->index, offset, 0);
+
+	if (!entry->count) {
+		struct opd_rule rule = make_rule(rules, offset);
+
+		*OP_PUSH(&rules->rules) = rule;
+		entry->count = rules->rules.count;
+	}
+	return &rules->rules.items[entry->count - 1];
+}

@@ -1,0 +1,63 @@
+/*
+ * One image's unwind tables. libdw parses them; each address that is asked about gets a compact rule of
+ * our own, which is all that later samples need.
+ */
+#ifndef DAEMON_UNWIND_RULES_H
+#define DAEMON_UNWIND_RULES_H
+
+#include "libdb/counts.h"
+#include "libop/arch.h"
+#include "libop/elf_file.h"
+
+struct opd_operation {
+	uint64_t first, second;
+	uint8_t code; /* DW_OP_* */
+};
+
+enum opd_recipe_kind {
+	OPD_UNKNOWN_VALUE,
+	OPD_SAVED_AT_CFA, /* at the CFA plus `offset` */
+	OPD_FROM_SLOT,    /* the slot `source` plus `offset` */
+	OPD_EXPRESSION, /* `length` operations from index `offset`: an address, unless they end in DW_OP_stack_value */
+};
+
+struct opd_recipe {
+	int32_t offset;
+	uint8_t kind, slot, source, length;
+};
+
+enum opd_rule_kind { OPD_NO_RULE, OPD_CALLER_RULE, OPD_SIGNAL_RULE, OPD_OUTERMOST, OPD_STUB };
+
+/* Registers without a recipe keep their values. The return address's recipe has the slot OP_SLOT_PC. */
+struct opd_rule {
+	struct opd_recipe cfa; /* an expression yields the value */
+	uint32_t first;        /* of its recipes */
+	uint8_t count;
+	uint8_t kind;
+};
+
+struct opd_rules {
+	const struct op_arch *arch;
+	struct op_elf *file; /* holds no descriptor */
+	struct Dwarf *dwarf;
+	struct Dwarf_CFI_s *eh_frame, *debug_frame;
+	struct op_segments segments;
+	struct op_ranges stubs;
+	size_t table_bytes;
+
+	struct odb_counts index; /* from a file offset to a rule plus one, as the count */
+	OP_VEC(struct opd_rule) rules;
+	OP_VEC(struct opd_recipe) recipes;
+	OP_VEC(struct opd_operation) operations;
+};
+
+/* Reads the tables now, unless they exceed `limit` bytes. NULL if the file is no ELF file of this architecture. */
+struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t limit);
+void opd_rules_destroy(struct opd_rules *rules);
+/* The pointer lasts until the next call. */
+const struct opd_rule *opd_rules_find(struct opd_rules *rules, uint64_t offset);
+/* About how much memory it holds. */
+size_t opd_rules_size(const struct opd_rules *rules);
+uint8_t opd_slot_of(const struct op_arch *arch, uint64_t dwarf_number);
+
+#endif

@@ -1,0 +1,214 @@
+#include "daemon/unwind/step.h"
+
+#include <dwarf.h>
+
+enum { EXPRESSION_DEPTH = 16 };
+
+static uint64_t fit(const struct opd_unwinding *state, uint64_t value)
+{
+	return state->arch->word == 4 ? (uint32_t)value : value;
+}
+
+static void set_slot(struct opd_registers *registers, uint8_t slot, bool known, uint64_t value)
+{
+	registers->value[slot] = value;
+	registers->known = (registers->known & ~(UINT64_C(1) << slot)) | (uint64_t)known << slot;
+}
+
+static bool get_slot(const struct opd_unwinding *state, uint8_t slot, uint64_t *value)
+{
+	*value = slot < OP_SLOTS ? state->registers.value[slot] : 0;
+	return slot < OP_SLOTS && state->registers.known >> slot & 1;
+}
+
+static bool load(const struct opd_unwinding *state, uint64_t address, uint64_t *value)
+{
+	struct op_cursor stack = state->stack;
+
+	op_read_bytes(&stack, fit(state, address) - state->stack_start);
+	*value = state->arch->word == 4 ? op_read_uint(&stack, 4) : op_read_uint(&stack, 8);
+	return !stack.bad;
+}
+
+void opd_unwinding_init(struct opd_unwinding *state, const struct op_arch *arch, uint64_t mask, struct op_cursor values,
+                        struct op_cursor stack)
+{
+	*state = (struct opd_unwinding){ .arch = arch, .stack = stack, .interrupted = true };
+	for (unsigned number = 0; number < OP_MAX_PERF_REGISTERS; number++) {
+		uint64_t value = mask >> number & 1 ? op_read_uint(&values, 8) : 0;
+
+		if ((mask & arch->perf_registers) >> number & 1)
+			set_slot(&state->registers, arch->perf_slots[number], !values.bad, fit(state, value));
+	}
+	state->stack_start = state->registers.value[arch->sp];
+}
+
+static bool apply_binary(uint8_t code, uint64_t *left, uint64_t right)
+{
+	switch (code) {
+	case DW_OP_plus:
+		*left += right;
+		return true;
+	case DW_OP_minus:
+		*left -= right;
+		return true;
+	case DW_OP_mul:
+		*left *= right;
+		return true;
+	case DW_OP_and:
+		*left &= right;
+		return true;
+	case DW_OP_shl:
+		*left <<= right % 64;
+		return true;
+	case DW_OP_ge:
+		*left = (int64_t)*left >= (int64_t)right;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* The operations that PLTs, signal frames and realigned stacks use. */
+static bool evaluate(const struct opd_unwinding *state, const struct opd_operation *operation, size_t length,
+                     uint64_t cfa, uint64_t *result)
+{
+	uint64_t stack[EXPRESSION_DEPTH] = { 0 }, *top = stack;
+
+	for (bool valid = true; length--; operation++) {
+		uint8_t code = operation->code;
+		bool by_number = code == DW_OP_bregx;
+
+		if (top == stack + EXPRESSION_DEPTH - 1)
+			return false;
+		if (by_number || (code >= DW_OP_breg0 && code <= DW_OP_breg31)) {
+			uint8_t slot =
+				opd_slot_of(state->arch, by_number ? operation->first : (uint64_t)code - DW_OP_breg0);
+
+			/* x86 has a DWARF number for its PC: the one after its general registers. */
+			valid = get_slot(state,
+			                 state->arch->link == OP_NO_SLOT && slot == 2 * state->arch->word ? OP_SLOT_PC
+			                                                                                  : slot,
+			                 ++top);
+			*top += by_number ? operation->second : operation->first;
+		} else if (code >= DW_OP_lit0 && code <= DW_OP_lit31) {
+			*++top = code - DW_OP_lit0;
+		} else if (code >= DW_OP_const1u && code <= DW_OP_consts) {
+			*++top = operation->first;
+		} else if (code == DW_OP_call_frame_cfa) {
+			*++top = cfa;
+		} else if (code == DW_OP_plus_uconst) {
+			*top += operation->first;
+		} else if (code == DW_OP_deref) {
+			valid = load(state, *top, top);
+		} else if (code != DW_OP_stack_value) {
+			valid = top > stack + 1 && apply_binary(code, top - 1, *top);
+			top--;
+		}
+		if (!valid)
+			return false;
+	}
+	*result = fit(state, *top);
+	return top > stack;
+}
+
+static bool follow_recipe(const struct opd_unwinding *state, const struct opd_rules *rules,
+                          const struct opd_recipe *recipe, uint64_t cfa, uint64_t *value)
+{
+	uint64_t address = cfa + recipe->offset;
+
+	if (recipe->kind == OPD_FROM_SLOT) {
+		bool known = get_slot(state, recipe->source, value);
+
+		*value = fit(state, *value + recipe->offset);
+		return known;
+	}
+	if (recipe->kind == OPD_EXPRESSION) {
+		const struct opd_operation *code = &rules->operations.items[recipe->offset];
+
+		if (!evaluate(state, code, recipe->length, cfa, &address))
+			return false;
+		*value = address;
+		if (!cfa || code[recipe->length - 1].code == DW_OP_stack_value)
+			return true;
+	} else if (recipe->kind != OPD_SAVED_AT_CFA) {
+		return false;
+	}
+	/* Below the copy lies what an epilogue has popped, or a leaf's red zone; the register is our best guess. */
+	if (fit(state, address) < state->stack_start)
+		return get_slot(state, recipe->slot == OP_SLOT_PC ? state->arch->link : recipe->slot, value);
+	return load(state, address, value);
+}
+
+static bool step_by_rule(const struct opd_unwinding *state, const struct opd_rules *rules, const struct opd_rule *rule,
+                         struct opd_registers *caller)
+{
+	uint64_t cfa = 0, value = 0;
+
+	if (!follow_recipe(state, rules, &rule->cfa, 0, &cfa) || !cfa)
+		return false;
+	set_slot(caller, state->arch->sp, true, cfa);
+	for (const struct opd_recipe *recipe = &rules->recipes.items[rule->first], *end = recipe + rule->count;
+	     recipe < end; recipe++) {
+		bool known = follow_recipe(state, rules, recipe, cfa, &value);
+
+		set_slot(caller, recipe->slot, known, value);
+	}
+	return true;
+}
+
+/* A stub has no frame: the return address is where the call left it. */
+static bool step_from_stub(const struct opd_unwinding *state, struct opd_registers *caller)
+{
+	uint64_t sp = state->registers.value[state->arch->sp];
+
+	if (state->arch->link != OP_NO_SLOT)
+		return get_slot(state, state->arch->link, &caller->value[OP_SLOT_PC]);
+	caller->value[state->arch->sp] = sp + state->arch->word;
+	return load(state, sp, &caller->value[OP_SLOT_PC]);
+}
+
+static bool step_by_chain(const struct opd_unwinding *state, struct opd_registers *caller)
+{
+	const struct op_arch *arch = state->arch;
+	uint64_t frame, next, pc;
+
+	if (!get_slot(state, arch->fp, &frame) || frame % arch->word || frame < state->registers.value[arch->sp] ||
+	    !load(state, frame, &next) ||
+	    !load(state, arch->chain == OP_BACK_CHAIN ? next + arch->saved_link : frame + arch->word, &pc))
+		return false;
+	caller->known = 0;
+	set_slot(caller, arch->sp, true, frame + 2 * arch->word);
+	set_slot(caller, arch->fp, true, next);
+	set_slot(caller, OP_SLOT_PC, true, pc);
+	return pc != 0;
+}
+
+enum opd_step opd_unwinding_step(struct opd_unwinding *state, const struct opd_rules *rules,
+                                 const struct opd_rule *rule)
+{
+	const struct op_arch *arch = state->arch;
+	enum opd_rule_kind kind = rule ? rule->kind : OPD_NO_RULE;
+	struct opd_registers caller = state->registers;
+	uint64_t sp = caller.value[arch->sp];
+
+	if (kind == OPD_OUTERMOST || (kind == OPD_NO_RULE && state->chained && !caller.value[arch->fp]))
+		return OPD_AT_ROOT;
+	if (!(kind == OPD_NO_RULE ? step_by_chain(state, &caller)
+	      : kind == OPD_STUB  ? step_from_stub(state, &caller)
+	                          : step_by_rule(state, rules, rule, &caller)) ||
+	    !(caller.known >> OP_SLOT_PC & 1))
+		return OPD_STUCK;
+	caller.value[OP_SLOT_PC] &= arch->address_mask;
+	if (!caller.value[OP_SLOT_PC])
+		return OPD_AT_ROOT;
+	/* Only a function that was interrupted can be without a frame. */
+	if (kind != OPD_SIGNAL_RULE && caller.value[arch->sp] < sp + !state->interrupted)
+		return OPD_STUCK;
+	if (kind != OPD_SIGNAL_RULE && arch->link != OP_NO_SLOT)
+		set_slot(&caller, arch->link, false, 0);
+	state->registers = caller;
+	state->interrupted = kind == OPD_SIGNAL_RULE;
+	state->chained = kind == OPD_NO_RULE;
+	return OPD_STEPPED;
+}

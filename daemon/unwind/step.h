@@ -1,0 +1,36 @@
+/* From one frame's registers to its caller's, over a copy of the stack. It works alike on any host. */
+#ifndef DAEMON_UNWIND_STEP_H
+#define DAEMON_UNWIND_STEP_H
+
+#include "daemon/unwind/rules.h"
+
+struct opd_registers {
+	uint64_t value[OP_SLOTS];
+	uint64_t known; /* a bit for each slot */
+};
+
+struct opd_unwinding {
+	const struct op_arch *arch;
+	struct opd_registers registers;
+	struct op_cursor stack;
+	uint64_t stack_start;
+	bool interrupted; /* the PC is an instruction that was about to run, not a return address */
+	bool chained;     /* the frame chain led here */
+};
+
+enum opd_step { OPD_STEPPED, OPD_AT_ROOT, OPD_STUCK };
+
+/* `values` has the registers in `mask`, as the kernel orders them; `stack` begins at the stack pointer. */
+void opd_unwinding_init(struct opd_unwinding *state, const struct op_arch *arch, uint64_t mask, struct op_cursor values,
+                        struct op_cursor stack);
+/* The address whose rule and name apply: for a caller, one byte before the return address. */
+static inline uint64_t opd_unwinding_address(const struct opd_unwinding *state)
+{
+	return state->registers.value[OP_SLOT_PC] - !state->interrupted;
+}
+
+/* Without a rule, which may be NULL, it follows the frame chain. */
+enum opd_step opd_unwinding_step(struct opd_unwinding *state, const struct opd_rules *rules,
+                                 const struct opd_rule *rule);
+
+#endif
