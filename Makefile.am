@@ -67,6 +67,7 @@ libpp_libpp_a_SOURCES = \
 	libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h \
 	libpp/sort.c libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c libpp/symbols.h libpp/tar_tree.c \
 	libpp/tar_tree.h
+include libpp/page/page.am
 
 bin_PROGRAMS += pp/opreport pp/opannotate pp/oparchive
 pp_opreport_SOURCES = pp/opreport.c pp/reader.c pp/reader.h

@@ -156,12 +156,17 @@ static int open_mapped_file(struct opd_broker *broker, const struct opd_question
 	return fd;
 }
 
+static int open_tmp(const struct opd_question *question)
+{
+	OP_FREE char *path = op_format("/proc/%" PRIu32 "/root/tmp", question->tid);
+
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
 static int open_perf_map(const struct opd_question *question)
 {
-	OP_FREE char *root = op_format("/proc/%" PRIu32 "/root", question->tid);
-	bool gone = access(root, F_OK) != 0;
-	OP_FREE char *path =
-		op_format("%s/tmp/perf-%" PRIu32 ".map", gone && question->or_ours ? "" : root, question->own_pid);
+	OP_FREE char *path = op_format("/proc/%" PRIu32 "/fd/%d/perf-%" PRIu32 ".map", question->tid,
+	                               question->directory, question->own_pid);
 	int fd = -1;
 
 	op_failed(op_open_regular(AT_FDCWD, path, O_NOFOLLOW, &fd));
@@ -212,6 +217,7 @@ bool opd_broker_answer(struct opd_broker *broker, int socket)
 		return true;
 	}
 	OP_CLOSE int fd = question.type == OPD_ASK_VDSO       ? copy_vdso(&question)
+	                  : question.type == OPD_ASK_TMP      ? open_tmp(&question)
 	                  : question.type == OPD_ASK_PERF_MAP ? open_perf_map(&question)
 	                                                      : open_mapped_file(broker, &question, &answer);
 	if (question.type == OPD_ASK_COPY && !is_copy(&question, fd))

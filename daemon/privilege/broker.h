@@ -9,7 +9,7 @@
 
 #include <limits.h>
 
-enum opd_question_type { OPD_ASK_TEXT, OPD_ASK_MAPPED_FILE, OPD_ASK_VDSO, OPD_ASK_PERF_MAP, OPD_ASK_COPY };
+enum opd_question_type { OPD_ASK_TEXT, OPD_ASK_MAPPED_FILE, OPD_ASK_VDSO, OPD_ASK_TMP, OPD_ASK_PERF_MAP, OPD_ASK_COPY };
 
 struct opd_question {
 	enum opd_question_type type;
@@ -18,7 +18,7 @@ struct opd_question {
 	uint64_t start, size, device, inode;
 	struct op_segment part; /* to compare */
 	uint32_t own_pid;
-	bool or_ours;
+	int directory; /* of a perf map: a descriptor of `tid`, the worker */
 	char path[PATH_MAX + 16];
 };
 

@@ -85,14 +85,21 @@ static struct op_error *open_vdso(struct opd_host *host, uint32_t tid, const str
 	return *fd < 0 ? op_fail("it could not be copied from the process") : NULL;
 }
 
-static int open_perf_map(struct opd_host *host, uint32_t tid, uint32_t own_pid, bool or_ours)
+static int open_tmp(struct opd_host *host, uint32_t tid)
 {
 	struct opd_answer answer;
 
-	return ask(
-		host,
-		&(struct opd_question){ .type = OPD_ASK_PERF_MAP, .tid = tid, .own_pid = own_pid, .or_ours = or_ours },
-		&answer);
+	return ask(host, &(struct opd_question){ .type = OPD_ASK_TMP, .tid = tid }, &answer);
+}
+
+static int open_perf_map(struct opd_host *host, int tmp, uint32_t own_pid)
+{
+	struct opd_question question = {
+		.type = OPD_ASK_PERF_MAP, .tid = getpid(), .own_pid = own_pid, .directory = tmp
+	};
+	struct opd_answer answer;
+
+	return ask(host, &question, &answer);
 }
 
 static bool has_copy(struct opd_host *host, uint32_t tid, const struct opd_map *map, const struct op_segment *part)
@@ -114,6 +121,7 @@ void opd_broker_client_init(struct opd_broker_client *client, int socket, bool s
 		.read = read_text,
 		.open_mapped = open_mapped,
 		.open_vdso = open_vdso,
+		.open_tmp = open_tmp,
 		.open_perf_map = open_perf_map,
 		.has_copy = has_copy,
 		.is_alive = is_alive,

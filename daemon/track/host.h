@@ -40,8 +40,10 @@ struct opd_host {
 	                                struct opd_opened *opened);
 	/* A copy of a task's vdso. */
 	struct op_error *(*open_vdso)(struct opd_host *host, uint32_t tid, const struct opd_map *map, int *fd);
-	/* /tmp/perf-PID.map as the task sees it or, if it is gone and `or_ours`, as we do. -1 if there is none. */
-	int (*open_perf_map)(struct opd_host *host, uint32_t tid, uint32_t own_pid, bool or_ours);
+	/* A handle on /tmp as the task sees it, which outlasts the task and its container; and a perf map there. Or -1.
+	 */
+	int (*open_tmp)(struct opd_host *host, uint32_t tid);
+	int (*open_perf_map)(struct opd_host *host, int tmp, uint32_t own_pid);
 	/* Whether the task's memory at part->vma equals the mapped file at part->offset. No byte of it is shown. */
 	bool (*has_copy)(struct opd_host *host, uint32_t tid, const struct opd_map *map, const struct op_segment *part);
 	bool (*is_alive)(struct opd_host *host, uint32_t tid);

@@ -16,7 +16,7 @@ struct opd_jit *opd_jit_create(uint32_t pid)
 	struct opd_jit *jit = xcalloc(1, sizeof(*jit));
 
 	jit->pid = jit->tid = pid;
-	jit->log.fd = -1;
+	jit->log.fd = jit->tmp = -1;
 	return jit;
 }
 
@@ -28,6 +28,7 @@ void opd_jit_destroy(struct opd_jit *jit)
 		free(sample->frames);
 	free(jit->waiting.items);
 	free(jit->tickets.items);
+	op_cleanup_close(&jit->tmp);
 	free(jit);
 }
 
@@ -60,12 +61,10 @@ static void find_perf_map(struct opd_jit *jit, struct opd_host *host, bool last_
 
 	if (!last_chance && op_now(CLOCK_MONOTONIC) < jit->next_search)
 		return;
-	/* Soon again after the first miss, since a short process takes its /tmp with it. */
-	jit->next_search = op_now(CLOCK_MONOTONIC) + (jit->next_search ? OP_SECOND : 0);
-	jit->owner_known = jit->owner_known || opd_read_credentials(host, jit->tid, &jit->owner);
-	OP_CLOSE int fd = jit->owner_known ? host->open_perf_map(host, jit->tid, jit->owner.own_pid,
-	                                                         jit->owner.own_pid == jit->pid)
-	                                   : -1;
+	jit->next_search = op_now(CLOCK_MONOTONIC) + OP_SECOND / 2;
+	if (jit->tmp < 0 && opd_read_credentials(host, jit->tid, &jit->owner))
+		jit->tmp = host->open_tmp(host, jit->tid);
+	OP_CLOSE int fd = jit->tmp < 0 ? -1 : host->open_perf_map(host, jit->tmp, jit->owner.own_pid);
 
 	/* Another user's file is a forgery, and one older than the process is that of an earlier holder of the PID. */
 	if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_uid == jit->owner.user || !status.st_uid) &&

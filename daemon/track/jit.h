@@ -48,7 +48,7 @@ struct opd_jit {
 	uint64_t known_until; /* the time of the last record of a jitdump */
 	bool is_behind;       /* the log has more than there was time to read */
 	struct opd_credentials owner;
-	bool owner_known;
+	int tmp;              /* the process's /tmp; -1 until that and `owner` are known */
 	uint64_t next_search; /* CLOCK_MONOTONIC */
 };
 

@@ -80,7 +80,7 @@ static bool shows_the_same(const struct opd_mapping *a, const struct opd_mapping
 
 struct opd_jit *opd_process_jit(struct opd_tasks *tasks, struct opd_process *process)
 {
-	if (!process->jit && tasks->jits.count < (size_t)sysconf(_SC_OPEN_MAX) / 4)
+	if (!process->jit && tasks->jits.count < (size_t)sysconf(_SC_OPEN_MAX) / 8)
 		*OP_PUSH(&tasks->jits) = process->jit = opd_jit_create(process->pid);
 	return process->jit;
 }

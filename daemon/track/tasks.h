@@ -59,7 +59,7 @@ const char *opd_thread_comm(struct opd_tasks *tasks, struct opd_thread *thread);
 /* The mapping that held an address at `time`, or NULL. The pointer lasts until the next call. */
 struct opd_mapping *opd_thread_mapping(struct opd_files *files, struct opd_thread *thread, uint64_t address,
                                        uint64_t time);
-/* NULL if too many processes have one already: each may hold a descriptor. */
+/* NULL if too many processes have one already: each may hold two descriptors. */
 struct opd_jit *opd_process_jit(struct opd_tasks *tasks, struct opd_process *process);
 /* Settles every JIT's samples as far as can be, or with `all` for good. */
 void opd_tasks_settle_jits(struct opd_tasks *tasks, bool all, const struct opd_jit_sink *sink);

@@ -60,6 +60,13 @@ class Annotate(Case):
         self.refused("opannotate", "-s", "-o", "/", saying="overwrite the source itself")
         self.assertEqual(source.read_bytes(), original)
 
+    def test_a_relative_source_is_found_beside_the_binary_and_not_overwritten(self):
+        shutil.copy(PROGRAMS / "named.c", self.dir)
+        self.run_command("gcc", "-g", f"-ffile-prefix-map={self.dir}=.", f"-I{PROGRAMS}", "named.c", "-o", "a")
+        self.sample_every_instruction(self.dir / "a", "spin")
+        self.assertIn("HOT LINE", self.tool("opannotate", "-s", cwd="/").stdout)
+        self.refused("opannotate", "-s", "--output-file=named.c", saying="the source itself")
+
     def test_file_filters(self):
         self.sample_every_instruction(self.build("split.c", "split"), "work")
 

@@ -111,6 +111,14 @@ class Processes(DaemonCase):
         self.assert_spun(self.symbols(late)["in_late"], 1, rate=200)
         self.assertLess(self.symbols()["in_first"], 10)
 
+    def test_a_set_id_program_stays_selected(self):
+        program = self.named("a", "alpha")
+        os.chown(program, 0, 65534)
+        program.chmod(0o2755)
+        shell = self.spawn_waiting("sh", "-c", f"echo ready; read line; {program} 3")
+        self.record_while(shell, f"--pid={shell.pid}", "--frequency=1000")
+        self.assertGreater(self.symbols()["alpha"], 2300)
+
     def test_a_rename_is_no_exec(self):
         lives = self.build("lives.c", "lives")
         self.record_while(self.spawn_waiting(lives, "rename"))
@@ -207,6 +215,17 @@ class Versions(DaemonCase):
         build("in_odd")
         self.assertNotIn("in_odd", self.symbols("program"))
 
+    def test_a_library_rewritten_under_a_running_program_changes_its_names(self):
+        library, other = [self.library(name, function, '-DVISIBILITY="hidden"') for name, function in [("lib.so", "in_old"), ("other.so", "in_new")]]
+        with self.recording():
+            process = self.spawn(self.build("loader.c", "loader"), "1.5", library)
+            self.wait_until(lambda: self.tool("opreport", "-l", "-i", "in_old", status=None).returncode == 0, "the first samples")
+            self.run_command("dd", f"if={other}", f"of={library}", "conv=notrunc")
+            before = self.symbols("loader")["in_old"]
+            self.finish(process)
+        self.assertEqual(self.symbols("loader")["in_old"], before)
+        self.assertGreater(self.symbols("loader")["in_new"], 100)
+
     def test_a_rebuild_or_strip_after_the_run_changes_no_name(self):
         program = self.named("a", "alpha")
         self.record(program, "0.2")
@@ -215,6 +234,7 @@ class Versions(DaemonCase):
         self.assertEqual(self.symbols(program), before)
         self.named("a", "omega")
         self.assertEqual(self.symbols(program), before)
+        self.assertIn("was rebuilt or removed", self.tool("opreport", "-l", "-g", program).stderr)
         program.unlink()
         os.mkfifo(program)
         self.assertEqual(self.symbols(program), before)

@@ -136,6 +136,12 @@ class Life(DaemonCase):
         self.record(program, "0.2")
         self.assert_spun(self.symbols(program)["alpha"] - sealed, 0.2)
 
+    def test_the_daemon_ends_when_its_store_is_removed(self):
+        self.start()
+        broker = self.daemon_pids()[0]
+        self.run_command("rm", "-rf", self.session, status=None)
+        self.wait_until(lambda: not Path(f"/proc/{broker}/exe").exists(), "the daemon to go")
+
     def test_the_worker_seals_when_the_broker_is_killed(self):
         program = self.named("a", "alpha")
         self.start()

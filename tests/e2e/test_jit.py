@@ -82,6 +82,27 @@ class Jit(DaemonCase):
         self.assert_spun(names["second"], 0.3)
         self.assertLess(names["second"] / sum(names.values()), 0.3)
 
+    def test_names_that_come_after_the_window_or_a_report_still_count(self):
+        self.start("--window=100ms")
+        self.start_jit()
+        self.tell("run 0 0.4")
+        self.assertEqual(list(self.symbols("comm:jit", "lib-image:[anon]")), ["(no symbols)"])
+        self.append(self.map, f"{self.area:x} 100 written_at_exit\n")
+        names = self.names()
+        self.assertEqual(list(names), ["written_at_exit"])
+        self.tool("oparchive", "-o", "with", "comm:jit")
+        self.tool("oparchive", "-o", "again", "archive:with")
+        self.assertEqual(self.symbols("archive:again", "lib-image:[anon]"), names)
+
+    def test_a_map_that_is_written_anew_is_read_anew(self):
+        self.start()
+        self.start_jit()
+        self.map.write_text(f"{self.area:x} 100 old_name\n")
+        self.tell("run 0 0.6")
+        self.map.write_text(f"{self.area:x} 100 new_name\n{self.area + 0x1000:x} 100 unused\n")
+        self.tell("run 0 0.4")
+        self.assert_spun(self.names()["new_name"], 0.4)
+
     def test_another_users_map_and_an_earlier_processs_map_are_ignored(self):
         for spoil in [lambda: os.chown(self.map, NOBODY, NOBODY), lambda: os.utime(self.map, (0, time.time() - 60))]:
             self.start_jit()
@@ -90,7 +111,7 @@ class Jit(DaemonCase):
             self.start()
             self.tell("run 0 0.3")
             self.assertEqual(list(self.names()), ["(no symbols)"])
-        self.assertIn("perf map or jitdump", self.tool("opreport", "--why", "comm:jit").stdout)
+        self.assertIn("/tmp/perf-PID.map", self.tool("opreport", "--why", "comm:jit").stdout)
 
     def test_a_jitdump_names_each_sample_by_its_time_even_if_it_is_written_last(self):
         def load(offset, name):

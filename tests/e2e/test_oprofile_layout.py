@@ -64,6 +64,16 @@ class Layout(Case):
     def test_annotated_assembly(self):
         self.compare("annotate-assembly.txt")
 
+    def test_difference(self):
+        for name in ["flat", "flat2"]:
+            self.session = self.dir / f"{name}-session"
+            self.load(name, keep_plt=False)
+            self.tool("oparchive", f"--root={name}", "-o", f"{name}.tar")
+        ours = self.run_command("opreport", "-l", "{", "archive:flat.tar", "}", "{", "archive:flat2.tar", "}").stdout
+        expected = (self.expected / "diff.txt").read_text()
+        # Two samples against four prove nothing, which OProfile does not say.
+        self.assertEqual(ours[ours.index("samples  %"):], expected[expected.index("samples  %"):].replace("+80.1693 ", "+80.1693~"))
+
     def test_the_samples_that_oprofile_drops_are_named(self):
         self.load("flat", keep_plt=True)
         symbols = self.symbols("--root=flat")
