@@ -58,7 +58,8 @@ libpp_libpp_a_SOURCES = \
 	libpp/columns.c libpp/columns.h libpp/debuginfod.c libpp/debuginfod.h libpp/demangle.c \
 	libpp/demangle.h libpp/difference.c libpp/difference.h libpp/format/callgraph.c libpp/format/csv.c \
 	libpp/format/databases.c libpp/format/databases.h libpp/format/folded.c libpp/format/format.h \
-	libpp/format/graph.h libpp/format/header.c libpp/format/html.c libpp/format/json.c \
+	libpp/format/graph.h libpp/format/header.c libpp/format/html.c libpp/format/html.h \
+	libpp/format/html_code.c libpp/format/html_data.c libpp/format/json.c \
 	libpp/format/json.h libpp/format/pprof.c libpp/format/summary.c libpp/format/svg.c \
 	libpp/format/table.c libpp/format/table.h libpp/format/why.c libpp/input.c libpp/input.h \
 	libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h \
@@ -74,6 +75,7 @@ pp_oparchive_SOURCES = pp/oparchive.c pp/reader.c
 pp_oparchive_LDADD = $(pp_opreport_LDADD)
 dist_man_MANS += doc/man/opannotate.1 doc/man/oparchive.1 doc/man/opreport.1
 completed += opreport opannotate oparchive
+include libpp/page/page.am
 endif
 
 nobase_dist_pkgdata_DATA = events/generic/portable/events events/generic/portable/unit_masks
