@@ -138,17 +138,26 @@ function codePane(title, rows, others) {
 			element.style.setProperty("--strength", `${0.08 + 0.5 * weight / hottest.weight}`);
 		element.onclick = () => {
 			for (const row of [...rows, ...others])
-				row.element.classList.toggle("linked", place !== "" && row.place === place);
+				row.element.classList.toggle("linked", place ? row.place === place : row.element === element);
 			centre(hottestOf(others.filter(row => place && row.place === place)));
 		};
 	}
+	const hot = rows.filter(row => row.weight).sort((a, b) => b.weight - a.weight);
+	let visits = 0;
+	pane.onkeydown = event => {
+		if (event.key !== "Enter" || !hot.length)
+			return;
+		const row = hot[visits++ % hot.length];
+		row.element.click();
+		centre(row);
+	};
 	pane.id = title.toLowerCase();
 	pane.tabIndex = 0;
 	pane.setAttribute("role", "group");
 	pane.setAttribute("aria-label", title);
 	pane.append(rows.length ? make("table", "", fill(make("tbody", ""), rows.map(row => row.element))) :
 		make("p", "quiet", "No line information. Build with -g, or install the debug files."));
-	return make("div", "", make("h3", "", title), pane);
+	return make("div", "", Object.assign(make("h3", "", title), { title: "Enter visits the hot lines" }), pane);
 }
 
 /**

@@ -57,6 +57,6 @@ export function showDetail(slice, chosen, choose) {
 		return;
 	}
 	if (listing.function !== chosen)
-		panel.append(make("p", "quiet", `The code is that of ${fullName(functions[listing.function])}, which holds it.`));
+		panel.append(make("p", "quiet", `Shown as part of ${fullName(functions[listing.function])}.`));
 	appendCode(panel, slice, listing);
 }

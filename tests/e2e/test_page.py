@@ -155,6 +155,10 @@ class Page(Case):
         self.assertEqual((self.level(3), self.names(), self.text("#detail h2")), ({"copy": 100}, ["copy", "main"], "copy"))
         self.browser.click("option", "two")
         self.assertEqual((self.names(), self.text("#detail")), ([], "No samples pass the filters."))
+        self.open("--merge=lib")
+        self.browser.click("option", "one")
+        self.assertEqual(self.browser.each("#assembly .hot", "e.cells[0].title"), ["90 samples"])
+        self.assertIn("samples of all applications", self.text("#detail"))
 
     def test_a_flat_profile_has_objdumps_instructions_and_addr2lines_lines(self):
         listing = self.run_command("objdump", "--no-show-raw-insn", "--disassemble=lex", self.program).stdout
@@ -172,9 +176,23 @@ class Page(Case):
                          [[f"{25 * count}.00%", line, source[int(line) - 1]] for line, count in lines.items()])
         self.browser.click("#source .hot")
         self.assertIn(samples[0], self.browser.each("#assembly .linked", "e.cells[1].textContent"))
+        self.browser.press("Tab", "Enter", "Enter")
+        self.assertEqual(self.browser.each("#source .linked", "e.cells[0].textContent"), ["25.00%"])
         (self.dir / "app.c").unlink()
         self.open()
         self.assertEqual(self.rows("#source")[0], [f"{self.dir}/app.c: not found"])
+
+    def test_an_inlined_function_is_shown_in_its_host(self):
+        (self.dir / "host.c").write_text("volatile int sink;\nstatic inline __attribute__((always_inline)) void guest(void) { sink = 12345; }\n"
+                                         "int main(void) { sink = 1; guest(); return sink; }\n")
+        program = self.build(self.dir / "host.c", "host")
+        addresses = re.findall(r"^ *(\w+):\t", self.run_command("objdump", "--no-show-raw-insn", "--disassemble=main", program).stdout, re.MULTILINE)
+        inside = [int(address, 16) for address in addresses if self.run_command("addr2line", "-fe", program, address).stdout.startswith("guest")]
+        self.write_samples(program, inside)
+        self.open()
+        self.assertEqual((self.names(), self.level(3)), (["guest (inlined)", "main"], {"guest": 100}))
+        self.assertIn("part of main", self.text("#detail"))
+        self.assertEqual([row[:2] for row in self.rows("#source")[1:] if row[0]], [["100.00%", "2"]])
 
     def test_a_long_function_keeps_the_instructions_near_its_samples(self):
         (self.dir / "long.c").write_text('int main(void) { __asm__(".rept 5000; nop; .endr"); }\n')
