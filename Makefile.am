@@ -62,12 +62,11 @@ libpp_libpp_a_SOURCES = \
 	libpp/demangle.h libpp/difference.c libpp/difference.h libpp/format/callgraph.c libpp/format/csv.c \
 	libpp/format/databases.c libpp/format/databases.h libpp/format/folded.c libpp/format/format.h \
 	libpp/format/graph.h libpp/format/header.c libpp/format/html.c libpp/format/html.h \
-	libpp/format/html_code.c libpp/format/html_data.c libpp/format/json.c \
-	libpp/format/json.h libpp/format/pprof.c libpp/format/summary.c libpp/format/svg.c \
-	libpp/format/table.c libpp/format/table.h libpp/format/why.c libpp/input.c libpp/input.h \
-	libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h \
-	libpp/sort.c libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c libpp/symbols.h libpp/tar_tree.c \
-	libpp/tar_tree.h
+	libpp/format/html_code.c libpp/format/html_data.c libpp/format/json.c libpp/format/json.h \
+	libpp/format/pprof.c libpp/format/summary.c libpp/format/svg.c libpp/format/table.c \
+	libpp/format/table.h libpp/format/why.c libpp/input.c libpp/input.h libpp/lines.c libpp/lines.h \
+	libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h libpp/sort.c libpp/sort.h libpp/spec.c \
+	libpp/spec.h libpp/symbols.c libpp/symbols.h libpp/tar_tree.c libpp/tar_tree.h
 include libpp/page/page.am
 
 bin_PROGRAMS += pp/opreport pp/opannotate pp/oparchive
@@ -79,13 +78,12 @@ pp_oparchive_SOURCES = pp/oparchive.c pp/reader.c
 pp_oparchive_LDADD = $(pp_opreport_LDADD)
 dist_man_MANS += doc/man/opannotate.1 doc/man/oparchive.1 doc/man/opreport.1
 completed += opreport opannotate oparchive
-include libpp/page/page.am
 endif
 
 nobase_dist_pkgdata_DATA = events/generic/portable/events events/generic/portable/unit_masks
 dist_doc_DATA = \
 	README.md doc/archives.md doc/events.md doc/format.md doc/internals.md doc/names.md doc/output.md \
-	doc/recording.md doc/testing.md
+	doc/page.md doc/recording.md doc/testing.md
 
 portable = $(srcdir)/events/generic/portable
 libop/portable_table.c: $(portable)/events $(portable)/unit_masks
@@ -107,6 +105,6 @@ uninstall-local:
 
 EXTRA_DIST = \
 	scripts/build scripts/completion.bash scripts/demo scripts/install-packages scripts/lint \
-	scripts/test
+	scripts/lint-page scripts/test
 
 include tests/tests.am
