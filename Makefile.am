@@ -83,7 +83,7 @@ endif
 nobase_dist_pkgdata_DATA = events/generic/portable/events events/generic/portable/unit_masks
 dist_doc_DATA = \
 	README.md doc/archives.md doc/events.md doc/format.md doc/internals.md doc/names.md doc/output.md \
-	doc/page.md doc/recording.md doc/testing.md
+	doc/page.md doc/page.png doc/recording.md doc/stacks.md doc/testing.md
 
 portable = $(srcdir)/events/generic/portable
 libop/portable_table.c: $(portable)/events $(portable)/unit_masks

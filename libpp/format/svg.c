@@ -1,5 +1,6 @@
 /*
- * A flame graph as a still picture, with each frame's figures in its tooltip. In a difference, a frame is as
+ * A flame graph as a still picture, with each frame's figures in its tooltip. It hangs from the top, so that
+ * a few very deep stacks do not push the rest out of sight. In a difference, a frame is as
  * wide as the mean of its two shares, so that what has gone shows as well as what is new.
  */
 #include "libpp/difference.h"
@@ -10,7 +11,7 @@
 
 enum { WIDTH = 1200, MARGIN = 10, ROW = 17, TEXT_ROW = 16 };
 #define CHARACTER_WIDTH 7.3
-#define NARROWEST 0.2
+#define NARROWEST 0.5
 
 struct painter {
 	FILE *out; /* NULL while the height is measured */
@@ -18,7 +19,7 @@ struct painter {
 	double threshold;
 	OP_VEC(double) lefts; /* where the next frame of each depth begins */
 	size_t deepest;
-	size_t bottom;
+	size_t top;
 };
 
 /* Writes at most `limit` characters of escaped text. */
@@ -73,7 +74,7 @@ static void paint(const struct painter *painter, uint32_t node, const struct pp_
 {
 	const struct pp_calls *calls = painter->calls;
 	const struct pp_function *function = pp_node_function(calls, node);
-	size_t top = painter->bottom - painter->lefts.count * ROW, room = (size_t)(width / CHARACTER_WIDTH);
+	size_t top = painter->top + (painter->lefts.count - 1) * ROW, room = (size_t)(width / CHARACTER_WIDTH);
 	FILE *out = painter->out;
 
 	fputs("<g><title>", out);
@@ -141,13 +142,15 @@ void pp_format_svg(FILE *out, struct pp_calls *calls, const struct pp_graph_opti
 		                                                   "generated code. Paler frames are inlined.");
 	}
 	walk(&painter);
-	painter.bottom = 2 * MARGIN + header.count * TEXT_ROW + painter.deepest * ROW;
+	painter.top = MARGIN + header.count * TEXT_ROW;
+	size_t height = painter.top + painter.deepest * ROW + MARGIN;
+
 	fprintf(out,
 	        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" "
 	        "height=\"%zu\" "
 	        "viewBox=\"0 0 %d %zu\" font-family=\"monospace\" font-size=\"12\">\n<rect width=\"100%%\" "
 	        "height=\"100%%\" fill=\"white\"/>\n",
-	        WIDTH, painter.bottom + MARGIN, WIDTH, painter.bottom + MARGIN);
+	        WIDTH, height, WIDTH, height);
 	for (size_t i = 0; i < header.count; i++) {
 		fprintf(out, "<text x=\"%d\" y=\"%zu\">", MARGIN, (i + 1) * TEXT_ROW);
 		put_text(out, header.items[i], (size_t)((WIDTH - 2 * MARGIN) / CHARACTER_WIDTH));

@@ -5,7 +5,7 @@ import { Frames } from "./frames.js";
 
 /** @typedef {import("./frames.js").Frame} FlameFrame */
 
-const ROW_PIXELS = 19, NARROWEST_PIXELS = 2, LABEL_PIXELS = 26, MAX_FRAMES = 4000;
+const ROW_PIXELS = 19, NARROWEST_PIXELS = 2, LABEL_PIXELS = 26, MAX_FRAMES = 4000, TRUNK_SHARE = 0.8;
 const HUES = { user: 18, kernel: 195, generated: 100 };
 const KEYS_HINT = "Click or Enter zooms, the arrows move, Backspace zooms out, Escape resets.";
 
@@ -79,8 +79,11 @@ export class Flame {
 	}
 
 	reset() {
-		part("#flame-view").scrollTop = 0;
+		const view = part("#flame-view");
 		this.zoom(this.frames.root);
+		// Start-up code can fill the view with frames that all samples share; the first fork is what to look at.
+		const trunk = this.frames.layOut(this.zoomed, TRUNK_SHARE).length * ROW_PIXELS;
+		view.scrollTop = trunk > view.clientHeight / 2 ? trunk - 3 * ROW_PIXELS : 0;
 	}
 
 	/** @param {FlameFrame} frame */

@@ -83,7 +83,7 @@ class Formats(KnownStacks):
         self.write_stacks({"main leaf": 5}, program)
         self.assertEqual(self.tool("opreport", "--format=folded").stdout, "paths;[truncated];leaf 1\npaths;main;leaf 5\n")
 
-    def test_a_flame_graphs_frames_are_as_wide_as_their_samples_and_rest_on_their_callers(self):
+    def test_a_flame_graphs_frames_are_as_wide_as_their_samples_and_hang_from_their_callers(self):
         self.write_stacks(STACKS)
         frames = self.frames()
         whole = float(frames[0][1]["width"])
@@ -92,7 +92,7 @@ class Formats(KnownStacks):
                           ("leaf", 300): 1, ("[truncated]", 50): 1, ("spinner", 50): 1, ("leaf", 50): 1})
         boxes = [(float(box["x"]), float(box["x"]) + float(box["width"]), int(box["y"])) for _, box in frames]
         for left, right, top in boxes[1:]:
-            self.assertTrue(any(below[0] - 0.1 <= left and right <= below[1] + 0.1 and 0 < below[2] - top < 20 for below in boxes))
+            self.assertTrue(any(above[0] - 0.1 <= left and right <= above[1] + 0.1 and 0 < top - above[2] < 20 for above in boxes))
 
     def test_the_real_pprof_reads_our_totals(self):
         self.write_stacks(STACKS)
