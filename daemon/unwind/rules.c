@@ -149,7 +149,7 @@ static void compile_frame(struct opd_rules *rules, Dwarf_Frame *frame, struct op
 	*OP_PUSH(&rules->recipes) = returns;
 
 	/* A register that is undefined counts as unchanged: libdw's defaults have some that are saved wrong. */
-	for (uint8_t slot = 0; slot <= OP_SLOT_LINK; slot++) {
+	for (int slot = 0; slot <= OP_SLOT_LINK; slot++) {
 		int number = slot == OP_SLOT_LINK ? (int)rules->arch->link_dwarf : slot;
 
 		if (number == return_column || (slot == OP_SLOT_LINK && !number) ||
