@@ -200,7 +200,7 @@ static struct op_error *parse_line(char *line, const char *place, struct opd_set
 	if (strcasecmp(name + strspn(name, "-"), "no-vmlinux") == 0)
 		value = "none";
 	else
-		OP_TRY(find_setting(name, &setting));
+		OP_TRY(find_setting(op_trim(name), &setting));
 	if (setting == OPD_SET_PID)
 		return op_error_hint(op_fail("a PID does not outlast its process, so it cannot be kept in a file"),
 		                     "Give --pid with --start.");

@@ -98,10 +98,18 @@ char *op_lines_next(struct op_lines *lines)
 
 char *op_trim(char *text)
 {
-	while (isspace((unsigned char)*text))
-		text++;
-	for (size_t length = strlen(text); length && isspace((unsigned char)text[length - 1]);)
-		text[--length] = 0;
+	static const char no_break_space[] = "\xc2\xa0"; /* comes with text that is pasted from a page */
+
+	while (isspace((unsigned char)*text) || op_after(text, no_break_space))
+		text += isspace((unsigned char)*text) ? 1 : 2;
+	for (char *end = text + strlen(text); end > text; *end = 0) {
+		if (isspace((unsigned char)end[-1]))
+			end--;
+		else if (end - text >= 2 && op_after(end - 2, no_break_space))
+			end -= 2;
+		else
+			break;
+	}
 	return text;
 }
 

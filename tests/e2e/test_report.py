@@ -3,7 +3,6 @@ import csv
 import io
 import json
 import os
-import shutil
 
 from harness import SOURCE, Case
 
@@ -141,13 +140,17 @@ class Names(Case):
 
 
 class StoredFormats(Case):
+    def as_of(self, old, new):
+        """What of `new` the old report had: later versions may add members."""
+        if isinstance(old, dict):
+            return {key: self.as_of(old[key], new[key]) for key in old}
+        return [self.as_of(*pair) for pair in zip(old, new, strict=True)] if isinstance(old, list) else new
+
     def test_what_each_released_format_stored_still_reads_the_same(self):
         versions = sorted((SOURCE / "tests/sessions").glob("*/"))
         self.assertTrue(versions)
         for version in versions:
-            expected = json.loads((version / "expected.json").read_text())
-            self.session = shutil.copytree(version / "session", self.dir / version.name)
-            for case in expected:
-                report = self.report(*[argument.format(version=version) for argument in case["arguments"]])
-                for part in ["events", "rows"]:
-                    self.assertEqual([{key: new[key] for key in old} for old, new in zip(case[part], report[part], strict=True)], case[part])
+            self.session = version / "session"
+            for expected in json.loads((version / "expected.json").read_text()):
+                report = self.report(*[argument.format(version=version) for argument in expected.pop("arguments")])
+                self.assertEqual(self.as_of(expected, report), expected)

@@ -203,7 +203,7 @@ class Saved(DaemonCase):
     def test_a_config_reads_alike_however_it_was_typed(self):
         config = self.dir / "opscope.conf"
         for text in ["frequency=101\nidle=yes\n", "\ufefffrequency = 101\r\n\r\n# note\r\nidle = yes", "\tFREQUENCY\t101 # slow\nIdle\n",
-                     "--frequency=101\r--idle\r", 'frequency: "101"\nidle = \'yes\'\n']:
+                     "--frequency=101\r--idle\r", "frequency\xa0=\xa0101\nidle\n", 'frequency: "101"\nidle = \'yes\'\n']:
             with self.subTest(text):
                 config.write_bytes(text.encode())
                 self.assertIn("Settings: --frequency=101 --idle=yes\n", self.tool("opctl", "--status", f"--config={config}", status=3).stdout)

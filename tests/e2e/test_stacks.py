@@ -1,6 +1,8 @@
 """Call stacks from the real daemon, against the paths that the programs are known to take."""
 import collections
 import re
+import subprocess
+from pathlib import Path
 
 from harness import DaemonCase
 from test_jit import CONTAINER
@@ -126,6 +128,19 @@ class Stacks(DaemonCase):
         program.unlink()
         self.assertEqual(self.stacks("archive:out.tar"), before)
         self.assertEqual(set(self.ending_in("leaf", "session:kept", program)), {stack for stack in before if stack.endswith(";leaf")})
+
+    def test_no_byte_of_a_stack_is_stored(self):
+        self.need("zstd")
+        secret = "on-the-stack-" + self.dir.name
+        self.record_stacks("env", f"SECRET={secret}", self.build("paths.c", "paths"), "alloca", secret)
+        self.assertGreater(sum(self.ending_in("leaf", "paths").values()), 150)
+        for path in filter(Path.is_file, self.session.rglob("*")):
+            content = path.read_bytes()
+            for frame in re.finditer(b"\x28\xb5\x2f\xfd", content):
+                content += subprocess.run(["zstd", "-dc"], input=path.read_bytes()[frame.start():], capture_output=True).stdout
+            self.assertNotIn(secret.encode(), content, path)
+            if path.suffix == ".win":
+                self.assertIn(str(self.dir / "paths").encode(), content)
 
     def test_inlined_functions_are_frames_in_stack_formats(self):
         program = self.build("inlined.c", "inlined")
