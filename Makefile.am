@@ -37,8 +37,9 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/track/host.h daemon/track/jit.c daemon/track/jit.h daemon/track/kallsyms.c \
 	daemon/track/kallsyms.h daemon/track/kernel.c daemon/track/kernel.h daemon/track/procfs.c \
 	daemon/track/procfs.h daemon/track/space.c daemon/track/space.h daemon/track/tasks.c \
-	daemon/track/tasks.h daemon/unwind/rules.c daemon/unwind/rules.h daemon/unwind/step.c \
-	daemon/unwind/step.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h
+	daemon/track/tasks.h daemon/unwind/prologue.c daemon/unwind/prologue.h daemon/unwind/rules.c \
+	daemon/unwind/rules.h daemon/unwind/step.c daemon/unwind/step.h daemon/unwind/unwinder.c \
+	daemon/unwind/unwinder.h
 collector_libs = daemon/libdaemon.a libdb/libdb.a libop/libop.a
 report_libs = libpp/libpp.a libdb/libdb.a libop/libop.a
 

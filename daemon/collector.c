@@ -119,6 +119,11 @@ struct op_error *opd_collector_run(struct opd_collector *collector)
 		/* With its socket and lock gone, nobody could see or stop this daemon. */
 		if (faccessat(collector->store->top, ODB_LOCK, F_OK, 0) && errno == ENOENT)
 			return op_fail("%s has been removed", collector->store->path);
+		/* Waiting keeps full batches from piling up behind a slow disk. */
+		if (opd_recorder_is_full(collector->recorder)) {
+			opd_keeper_wait(collector->keeper);
+			next_seal = now;
+		}
 		if (now >= next_seal) {
 			submit(collector, (struct opd_request){ .verb = OPD_DUMP, .client = -1 });
 			next_seal = now + collector->config->window;

@@ -9,6 +9,8 @@
 #define UNKNOWN "[unknown]"
 
 enum { THOROUGH_SWEEP_EVERY = 30 };
+/* A node costs up to 64 bytes, in the batch and again in the open window; they get a quarter of --max-memory. */
+enum { MEMORY_A_NODE = 512, MAX_NODES = 1 << 21 };
 enum nowhere { UNMAPPED, UNKNOWN_KERNEL_CODE, HYPERVISOR, GUEST, CUT_OFF, NOWHERES };
 
 struct opd_recorder {
@@ -28,6 +30,7 @@ struct opd_recorder {
 
 	struct opd_batch batch;
 	uint64_t batch_number;
+	size_t open_nodes;       /* of stacks, in the batches since the last seal */
 	uint64_t started, swept; /* CLOCK_MONOTONIC */
 };
 
@@ -81,7 +84,7 @@ struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct
 	recorder->longest_chain = op_kernel_setting("perf_event_max_stack", 127);
 	recorder->unwinder =
 		(struct opd_unwinder){ &recorder->files, op_arch_find(op_facts_get(&manifest->facts, "architecture")),
-		                       config->max_memory / 2 };
+		                       config->max_memory / 2, &recorder->batch.window.notes };
 
 	opd_kernel_init(&recorder->kernel, host, keeper, config->vmlinux ? config->vmlinux : ODB_KALLSYMS_PATH,
 	                op_facts_get(&manifest->facts, "kernel"));
@@ -267,9 +270,14 @@ static bool add_callers(struct opd_recorder *recorder, struct opd_thread *thread
 	bool whole = (mode == OPD_USER || mode == OPD_KERNEL) && chain.left / 8 < recorder->longest_chain,
 	     generated = false;
 
-	op_read_uint(&chain, 8); /* the sampled address */
-	while (mode == OPD_KERNEL && chain.left && recorder->frames.count < depth)
-		add_frame(recorder, locate_in_kernel(recorder, op_read_uint(&chain, 8) - 1, record->time));
+	for (uint64_t inner = op_read_uint(&chain, 8);
+	     mode == OPD_KERNEL && chain.left && recorder->frames.count < depth;) {
+		/* What lies above the entry code was interrupted there, and made no call. */
+		bool was_interrupted = inner >= recorder->kernel.entry.start && inner < recorder->kernel.entry.end;
+
+		inner = op_read_uint(&chain, 8);
+		add_frame(recorder, locate_in_kernel(recorder, inner - !was_interrupted, record->time));
+	}
 	whole &= !chain.left;
 	if (whole && (sampled || !thread->process->in_kernel)) {
 		whole = opd_unwind(&recorder->unwinder, thread, record, depth - recorder->frames.count + sampled,
@@ -378,6 +386,12 @@ void opd_recorder_tick(struct opd_recorder *recorder)
 	opd_unwinder_sweep(&recorder->unwinder);
 }
 
+bool opd_recorder_is_full(const struct opd_recorder *recorder)
+{
+	return recorder->open_nodes + recorder->batch.window.stacks.nodes.count >
+	       OP_MIN(MAX_NODES, recorder->config->max_memory / MEMORY_A_NODE);
+}
+
 /* Hands over only the accounts. Ending the batch would cost JIT samples the names that are yet to come. */
 static void submit_accounts(struct opd_recorder *recorder, struct opd_request *request)
 {
@@ -411,6 +425,7 @@ void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *requ
 		opd_files_images(&recorder->files, &request->in_use);
 		opd_space_images(&recorder->kernel.space, &request->in_use);
 	}
+	recorder->open_nodes = request->verb == OPD_SNAPSHOT ? recorder->open_nodes + window->stacks.nodes.count : 0;
 	opd_keeper_submit(recorder->keeper, &recorder->batch, request);
 	begin_batch(recorder);
 }

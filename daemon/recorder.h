@@ -18,6 +18,8 @@ void opd_recorder_destroy(struct opd_recorder *recorder);
 struct opd_sink opd_recorder_sink(struct opd_recorder *recorder);
 /* Call after each drain. */
 void opd_recorder_tick(struct opd_recorder *recorder);
+/* Whether the stacks take so much memory that the window should be sealed early. */
+bool opd_recorder_is_full(const struct opd_recorder *recorder);
 /* Hands the keeper all samples so far, with a request whose content it takes over. */
 void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *request);
 

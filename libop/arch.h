@@ -7,7 +7,7 @@
 #ifndef LIBOP_ARCH_H
 #define LIBOP_ARCH_H
 
-#include "libop/memory.h"
+#include "libop/bytes.h"
 
 /* Registers are kept in slots: 0 to 31 are those with that DWARF number. */
 enum { OP_SLOT_LINK = 32 /* a link register with a higher DWARF number */, OP_SLOT_PC, OP_SLOTS, OP_NO_SLOT = 255 };
@@ -29,7 +29,14 @@ struct op_arch {
 	unsigned link_dwarf;   /* the DWARF number of OP_SLOT_LINK, or 0 */
 	uint64_t address_mask; /* strips a pointer's signature */
 	enum op_frame_chain chain;
-	unsigned saved_link;          /* OP_BACK_CHAIN: the return address's offset in the caller's frame */
+	unsigned saved_link; /* OP_BACK_CHAIN: the return address's offset in the caller's frame */
+
+	/* For code without unwind tables. How far into a function its frame is on the chain; 0 if it never is. */
+	size_t (*frame_setup)(struct op_cursor code);
+	bool (*is_return)(struct op_cursor code);
+	/* Where the direct call goes that ends these 8 bytes, from their end; INT64_MAX if they end in none. */
+	int64_t (*call_target)(struct op_cursor code);
+
 	const struct op_arch *narrow; /* of 32-bit processes on such a kernel, or NULL */
 };
 

@@ -339,3 +339,11 @@ void op_ranges_sort(struct op_ranges *ranges)
 {
 	OP_SORT(ranges, compare_ranges);
 }
+
+bool op_ranges_contain(const struct op_ranges *ranges, uint64_t address)
+{
+	OP_EACH(range, ranges)
+		if (address >= range->start && address < range->end)
+			return true;
+	return false;
+}

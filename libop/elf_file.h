@@ -84,6 +84,9 @@ bool op_elf_kernel_base(const struct op_elf *file, uint64_t *vma);
 void op_elf_naming_parts(const struct op_elf *file, struct op_ranges *parts);
 /* Appends the address range of each function in .eh_frame and .debug_frame. */
 void op_elf_function_bounds(const struct op_elf *file, struct op_ranges *bounds);
+/* libdw's memory and time for one look-up grow with the highest register and the deepest saved state in those tables.
+ */
+bool op_elf_unwind_tables_are_modest(const struct op_elf *file);
 
 struct op_note_entry {
 	uint32_t type;
@@ -96,6 +99,7 @@ bool op_notes_build_id(struct op_cursor notes, size_t alignment, struct op_ident
 void op_identity_of_bytes(const void *bytes, size_t size, struct op_identity *identity);
 bool op_identity_equal(const struct op_identity *a, const struct op_identity *b);
 struct op_identity_text op_identity_hex(const struct op_identity *identity);
+bool op_ranges_contain(const struct op_ranges *ranges, uint64_t address);
 /* Sorts by start, and then by end. */
 void op_ranges_sort(struct op_ranges *ranges);
 

@@ -61,6 +61,8 @@ static struct op_error *check_modes(const struct opreport *self)
 		  "--databases is a report of its own, in text or JSON" },
 		{ shows_stacks(self) && (self->details || self->by || self->sort),
 		  "call stacks go with none of --details, --by and --sort" },
+		{ self->reader.threshold && (format == FOLDED || format == PPROF),
+		  "folded and pprof hold every stack, and take no --threshold" },
 		{ self->callgraph && format == CSV, "a call graph has no CSV form; use --format=json or folded" },
 		{ self->compares && self->details,
 		  "a difference has no --details, since the builds' addresses differ" },

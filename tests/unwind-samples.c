@@ -11,6 +11,7 @@
 
 struct mapped {
 	uint64_t start, end, offset;
+	int fd;
 	struct opd_rules *rules;
 };
 
@@ -28,7 +29,7 @@ static void print_stack(struct opd_unwinding *state, const struct mapped *maps, 
 			break;
 		printf("%" PRIx64 " ", address);
 		step = opd_unwinding_step(state, map->rules,
-		                          opd_rules_find(map->rules, address - map->start + map->offset));
+		                          opd_rules_find(map->rules, map->fd, address - map->start + map->offset));
 	}
 	puts(step == OPD_AT_ROOT ? "root" : "cut");
 }
@@ -44,10 +45,10 @@ int main(int argc, char **argv)
 		return 1;
 	for (size_t i = 0; i < count; i++) {
 		char **words = argv + 2 + 4 * i;
-		OP_CLOSE int fd = open(words[3], O_RDONLY);
+		int fd = open(words[3], O_RDONLY);
 
 		maps[i] = (struct mapped){ strtoull(words[0], NULL, 0), strtoull(words[1], NULL, 0),
-			                   strtoull(words[2], NULL, 0), opd_rules_create(fd, arch, SIZE_MAX) };
+			                   strtoull(words[2], NULL, 0), fd, opd_rules_create(fd, arch, SIZE_MAX) };
 	}
 	for (struct op_cursor in = op_buffer_cursor(&input); in.left;) {
 		uint64_t mask = op_read_uint(&in, 8), register_bytes = op_read_uint(&in, 8),

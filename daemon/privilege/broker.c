@@ -65,6 +65,7 @@ static void answer_text(int socket, const struct opd_question *question)
 		[OPD_COMM] = "comm",
 		[OPD_STATUS] = "status",
 		[OPD_STAT] = "stat",
+		[OPD_COMMAND_LINE] = "cmdline",
 		[OPD_EXECUTABLE] = "exe",
 		[OPD_KALLSYMS] = "/proc/kallsyms",
 		[OPD_MODULES] = "/proc/modules",

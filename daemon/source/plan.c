@@ -75,6 +75,9 @@ struct op_error *opd_plan_init(struct opd_plan *plan, const struct opd_config *c
 			op_note(&manifest->notes, "call graphs follow frame pointers only, since %s", error->message);
 		plan->callgraph = op_failed(error) ? OPD_POINTER_STACKS : OPD_DWARF_STACKS;
 	}
+	if (config->callgraph == OPD_POINTER_STACKS)
+		op_note(&manifest->notes, "with --callgraph=fp, stacks skip the callers of code without frame "
+		                          "pointers, and are cut unless they reach a first function");
 	size_t sample = plan->callgraph == OPD_DWARF_STACKS ? plan->stack_bytes + CHAIN_BYTES
 	                : plan->callgraph                   ? CHAIN_BYTES
 	                                                    : 0;

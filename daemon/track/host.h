@@ -11,6 +11,7 @@ enum opd_host_text {
 	OPD_COMM,
 	OPD_STATUS,
 	OPD_STAT,
+	OPD_COMMAND_LINE,
 	OPD_EXECUTABLE, /* its path */
 	OPD_KALLSYMS,
 	OPD_MODULES,

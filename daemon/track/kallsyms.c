@@ -7,7 +7,7 @@
 /* Nothing says where a module's last function ends; the rest of its page is certainly the module's. */
 enum { SMALLEST_PAGE = 4096 };
 
-enum landmark { TEXT, STEXT, ETEXT, IDLE_START, IDLE_END, LANDMARKS };
+enum landmark { TEXT, STEXT, ETEXT, IDLE_START, IDLE_END, ENTRY_START, ENTRY_END, LANDMARKS };
 
 struct line {
 	uint64_t address;
@@ -26,8 +26,13 @@ struct listing {
 /* "ADDRESS TYPE NAME[\t[OWNER]]" */
 static void parse_line(char *text, struct listing *listing)
 {
-	static const char *const landmarks[] = { "_text", "_stext", "_etext", "__cpuidle_text_start",
-		                                 "__cpuidle_text_end" };
+	static const char *const landmarks[] = { "_text",
+		                                 "_stext",
+		                                 "_etext",
+		                                 "__cpuidle_text_start",
+		                                 "__cpuidle_text_end",
+		                                 "__entry_text_start",
+		                                 "__entry_text_end" };
 	char *rest;
 	struct line line = { .address = strtoull(text, &rest, 16), .name = listing->pool.count };
 	const char *type = strtok_r(rest, " \t\n", &rest), *name = strtok_r(NULL, " \t\n", &rest);
@@ -134,6 +139,7 @@ void opd_kallsyms_read(FILE *stream, struct opd_kallsyms *kallsyms)
 	if (listing.lines.count)
 		qsort_r(listing.lines.items, listing.lines.count, sizeof(struct line), compare_lines,
 		        listing.pool.items);
+	kallsyms->entry = (struct op_range){ listing.landmarks[ENTRY_START], listing.landmarks[ENTRY_END] };
 	if (listing.landmarks[IDLE_START])
 		*OP_PUSH(&kallsyms->idle) =
 			(struct op_range){ listing.landmarks[IDLE_START], listing.landmarks[IDLE_END] };

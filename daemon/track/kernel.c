@@ -145,6 +145,7 @@ static void read_symbols(struct opd_kernel *kernel, bool first)
 	}
 	if (first) {
 		add_bpf_programs(kernel, &kallsyms);
+		kernel->entry = kallsyms.entry;
 		kernel->idle = kallsyms.idle;
 		kallsyms.idle = (struct op_ranges){ 0 };
 	}
@@ -222,8 +223,5 @@ const struct opd_mapping *opd_kernel_find(struct opd_kernel *kernel, uint64_t ad
 
 bool opd_kernel_is_idle(const struct opd_kernel *kernel, uint64_t address)
 {
-	OP_EACH(range, &kernel->idle)
-		if (address >= range->start && address < range->end)
-			return true;
-	return kernel->hidden;
+	return kernel->hidden || op_ranges_contain(&kernel->idle, address);
 }

@@ -18,6 +18,7 @@ struct opd_kernel {
 	struct opd_image *image;     /* the kernel itself */
 	struct opd_image *generated; /* BPF programs and trampolines */
 	struct op_ranges idle;       /* the idle loop's code */
+	struct op_range entry;       /* the code that interrupts and faults enter by */
 	bool hidden;                 /* kallsyms gave no addresses */
 	char *modules;               /* what was loaded when kallsyms was read */
 	bool modules_checked;        /* in this round */

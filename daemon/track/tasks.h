@@ -10,14 +10,16 @@ struct opd_process {
 	uint32_t pid; /* first, as the key */
 	unsigned threads;
 	struct opd_space space;
-	struct opd_backing *executable; /* NULL for a kernel thread, or if it is unknown */
-	struct opd_jit *jit;            /* NULL until it is known to generate code */
-	bool in_kernel;                 /* a kernel thread */
-	bool awaits_executable;         /* the next file that it maps is its new program */
-	bool selected;                  /* by --pid */
-	size_t pruned_to;               /* mappings, when those that have gone were last dropped */
-	uint64_t read_at;               /* when it was read from /proc: earlier records are old news */
-	uint64_t gaps;                  /* tasks->gaps when it was last known to be right */
+	struct opd_backing *executable;           /* NULL for a kernel thread, or if it is unknown */
+	struct opd_jit *jit;                      /* NULL until it is known to generate code */
+	bool in_kernel;                           /* a kernel thread */
+	bool awaits_executable;                   /* the next file that it maps is its new program */
+	bool selected;                            /* by --pid */
+	bool runtime_known, omits_frame_pointers; /* the unwinder's: of its generated code */
+	uint64_t noted_in;
+	size_t pruned_to; /* mappings, when those that have gone were last dropped */
+	uint64_t read_at; /* when it was read from /proc: earlier records are old news */
+	uint64_t gaps;    /* tasks->gaps when it was last known to be right */
 };
 
 struct opd_thread {

@@ -1,5 +1,6 @@
 #include "daemon/unwind/rules.h"
 
+#include "daemon/unwind/prologue.h"
 #include "libop/text.h"
 
 #include <dwarf.h>
@@ -53,7 +54,12 @@ struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t li
 	/* Without section headers, libdw reads from the tables to the end of the file. */
 	if (!rules->file->header.e_shnum)
 		rules->table_bytes = rules->file->size;
-	if (rules->table_bytes <= limit) {
+	if (rules->table_bytes > limit)
+		rules->problem = "they do not fit --max-memory";
+	else if (!op_elf_unwind_tables_are_modest(rules->file))
+		rules->problem = "they name more registers or states than any program has";
+	opd_find_runtime_functions(rules);
+	if (!rules->problem) {
 		rules->eh_frame = dwarf_getcfi_elf(rules->file->elf);
 		rules->dwarf = has_debug_frame ? dwarf_begin_elf(rules->file->elf, DWARF_C_READ, NULL) : NULL;
 		rules->debug_frame = rules->dwarf ? dwarf_getcfi(rules->dwarf) : NULL;
@@ -75,6 +81,9 @@ void opd_rules_destroy(struct opd_rules *rules)
 	op_elf_destroy(rules->file);
 	free(rules->segments.items);
 	free(rules->stubs.items);
+	free(rules->roots.items);
+	free(rules->switches.items);
+	free(rules->functions.items);
 	odb_counts_deinit(&rules->index);
 	free(rules->rules.items);
 	free(rules->recipes.items);
@@ -84,8 +93,9 @@ void opd_rules_destroy(struct opd_rules *rules)
 
 size_t opd_rules_size(const struct opd_rules *rules)
 {
-	return rules->table_bytes + rules->rules.count * PARSED_BYTES_A_RULE +
-	       rules->recipes.room * sizeof(struct opd_recipe) + rules->operations.room * sizeof(struct opd_operation);
+	return rules->table_bytes + rules->functions.room * sizeof(struct op_range) +
+	       rules->rules.count * PARSED_BYTES_A_RULE + rules->recipes.room * sizeof(struct opd_recipe) +
+	       rules->operations.room * sizeof(struct opd_operation);
 }
 
 uint8_t opd_slot_of(const struct op_arch *arch, uint64_t dwarf_number)
@@ -164,34 +174,43 @@ static void compile_frame(struct opd_rules *rules, Dwarf_Frame *frame, struct op
 	rule->count = rules->recipes.count - rule->first;
 }
 
-static struct opd_rule make_rule(struct opd_rules *rules, uint64_t offset)
+static struct opd_rule rule_at(struct opd_rules *rules, int fd, uint64_t address, uint64_t offset)
 {
 	struct opd_rule rule = { .kind = OPD_NO_RULE };
+	uint64_t entry = rules->file->header.e_entry;
+	OP_FREE Dwarf_Frame *frame = NULL;
 
-	OP_EACH(segment, &rules->segments) {
-		uint64_t address = segment->vma + (offset - segment->offset);
-		OP_FREE Dwarf_Frame *frame = NULL;
-
-		if (offset - segment->offset >= segment->size)
-			continue;
-		if (dwarf_cfi_addrframe(rules->eh_frame, address, &frame) == 0 ||
-		    dwarf_cfi_addrframe(rules->debug_frame, address, &frame) == 0)
-			compile_frame(rules, frame, &rule);
-		else if (rules->file->header.e_entry && address - rules->file->header.e_entry < ENTRY_SIZE)
-			rule.kind = OPD_OUTERMOST;
-		OP_EACH(stubs, &rules->stubs)
-			if (!frame && address >= stubs->start && address < stubs->end)
-				rule.kind = OPD_STUB;
+	if (op_ranges_contain(&rules->switches, address))
+		return rule;
+	if (op_ranges_contain(&rules->roots, address))
+		return (struct opd_rule){ .kind = OPD_OUTERMOST };
+	if (dwarf_cfi_addrframe(rules->eh_frame, address, &frame) == 0 ||
+	    dwarf_cfi_addrframe(rules->debug_frame, address, &frame) == 0) {
+		compile_frame(rules, frame, &rule);
+		return rule;
 	}
+	if (op_ranges_contain(&rules->stubs, address))
+		return (struct opd_rule){ .kind = OPD_STUB };
+	rule = opd_rule_from_prologue(rules, fd, address, offset);
+	if (entry && address - entry < ENTRY_SIZE && (rule.kind == OPD_NO_RULE || address - rule.into == entry))
+		rule.kind = OPD_OUTERMOST;
 	return rule;
 }
 
-const struct opd_rule *opd_rules_find(struct opd_rules *rules, uint64_t offset)
+static struct opd_rule make_rule(struct opd_rules *rules, int fd, uint64_t offset)
+{
+	OP_EACH(segment, &rules->segments)
+		if (offset - segment->offset < segment->size)
+			return rule_at(rules, fd, segment->vma + (offset - segment->offset), offset);
+	return (struct opd_rule){ .kind = OPD_NO_RULE };
+}
+
+const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t offset)
 {
 	struct odb_entry *entry = odb_counts_entry(&rules->index, offset, 0);
 
 	if (!entry->count) {
-		struct opd_rule rule = make_rule(rules, offset);
+		struct opd_rule rule = make_rule(rules, fd, offset);
 
 		*OP_PUSH(&rules->rules) = rule;
 		entry->count = rules->rules.count;

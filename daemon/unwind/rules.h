@@ -26,12 +26,22 @@ struct opd_recipe {
 	uint8_t kind, slot, source, length;
 };
 
-enum opd_rule_kind { OPD_NO_RULE, OPD_CALLER_RULE, OPD_SIGNAL_RULE, OPD_OUTERMOST, OPD_STUB };
+enum opd_rule_kind {
+	OPD_NO_RULE,
+	OPD_CALLER_RULE,
+	OPD_SIGNAL_RULE,
+	OPD_OUTERMOST,
+	OPD_STUB,       /* the return address is where the call left it */
+	OPD_FRAMELESS,  /* perhaps it is; the caller's instruction must confirm that */
+	OPD_CHAIN_RULE, /* follow the frame pointer or back chain */
+};
 
 /* Registers without a recipe keep their values. The return address's recipe has the slot OP_SLOT_PC. */
 struct opd_rule {
 	struct opd_recipe cfa; /* an expression yields the value */
 	uint32_t first;        /* of its recipes */
+	uint32_t into;         /* without tables: how far the address is into its function */
+	bool at_return;        /* and whether it is a return instruction */
 	uint8_t count;
 	uint8_t kind;
 };
@@ -42,7 +52,10 @@ struct opd_rules {
 	struct Dwarf *dwarf;
 	struct Dwarf_CFI_s *eh_frame, *debug_frame;
 	struct op_segments segments;
-	struct op_ranges stubs;
+	struct op_ranges stubs, roots, switches;
+	struct op_ranges functions; /* from the symbols, once an address without a table needs them */
+	bool functions_read;
+	const char *problem; /* why the tables were not read, or NULL */
 	size_t table_bytes;
 
 	struct odb_counts index; /* from a file offset to a rule plus one, as the count */
@@ -54,8 +67,8 @@ struct opd_rules {
 /* Reads the tables now, unless they exceed `limit` bytes. NULL if the file is no ELF file of this architecture. */
 struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t limit);
 void opd_rules_destroy(struct opd_rules *rules);
-/* The pointer lasts until the next call. */
-const struct opd_rule *opd_rules_find(struct opd_rules *rules, uint64_t offset);
+/* `fd` is the same file again. The pointer lasts until the next call. */
+const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t offset);
 /* About how much memory it holds. */
 size_t opd_rules_size(const struct opd_rules *rules);
 uint8_t opd_slot_of(const struct op_arch *arch, uint64_t dwarf_number);

@@ -184,24 +184,33 @@ static bool step_by_chain(const struct opd_unwinding *state, struct opd_register
 	return pc != 0;
 }
 
+enum opd_rule_kind opd_rule_kind_at(const struct opd_unwinding *state, const struct opd_rule *rule)
+{
+	if (rule->kind == OPD_CHAIN_RULE && rule->at_return && state->interrupted)
+		return OPD_STUB;
+	/* A function that has made a call has moved its return address. */
+	return rule->kind == OPD_FRAMELESS && !state->interrupted ? OPD_NO_RULE : rule->kind;
+}
+
 enum opd_step opd_unwinding_step(struct opd_unwinding *state, const struct opd_rules *rules,
                                  const struct opd_rule *rule)
 {
 	const struct op_arch *arch = state->arch;
-	enum opd_rule_kind kind = rule ? rule->kind : OPD_NO_RULE;
+	enum opd_rule_kind kind = opd_rule_kind_at(state, rule);
 	struct opd_registers caller = state->registers;
 	uint64_t sp = caller.value[arch->sp];
 
-	if (kind == OPD_OUTERMOST || (kind == OPD_NO_RULE && state->chained && !caller.value[arch->fp]))
-		return OPD_AT_ROOT;
-	if (!(kind == OPD_NO_RULE ? step_by_chain(state, &caller)
-	      : kind == OPD_STUB  ? step_from_stub(state, &caller)
-	                          : step_by_rule(state, rules, rule, &caller)) ||
+	if (kind == OPD_OUTERMOST || kind == OPD_NO_RULE)
+		return kind == OPD_OUTERMOST ? OPD_AT_ROOT : OPD_STUCK;
+	if (!(kind == OPD_CHAIN_RULE                      ? step_by_chain(state, &caller)
+	      : kind == OPD_STUB || kind == OPD_FRAMELESS ? step_from_stub(state, &caller)
+	                                                  : step_by_rule(state, rules, rule, &caller)) ||
 	    !(caller.known >> OP_SLOT_PC & 1))
 		return OPD_STUCK;
 	caller.value[OP_SLOT_PC] &= arch->address_mask;
+	/* PowerPC's start-up code ends a stack with a return address of 0. Elsewhere that is a stale word. */
 	if (!caller.value[OP_SLOT_PC])
-		return OPD_AT_ROOT;
+		return arch->chain == OP_BACK_CHAIN ? OPD_AT_ROOT : OPD_STUCK;
 	/* Only a function that was interrupted can be without a frame. */
 	if (kind != OPD_SIGNAL_RULE && caller.value[arch->sp] < sp + !state->interrupted)
 		return OPD_STUCK;
@@ -209,6 +218,5 @@ enum opd_step opd_unwinding_step(struct opd_unwinding *state, const struct opd_r
 		set_slot(&caller, arch->link, false, 0);
 	state->registers = caller;
 	state->interrupted = kind == OPD_SIGNAL_RULE;
-	state->chained = kind == OPD_NO_RULE;
 	return OPD_STEPPED;
 }

@@ -15,7 +15,6 @@ struct opd_unwinding {
 	struct op_cursor stack;
 	uint64_t stack_start;
 	bool interrupted; /* the PC is an instruction that was about to run, not a return address */
-	bool chained;     /* the frame chain led here */
 };
 
 enum opd_step { OPD_STEPPED, OPD_AT_ROOT, OPD_STUCK };
@@ -29,7 +28,9 @@ static inline uint64_t opd_unwinding_address(const struct opd_unwinding *state)
 	return state->registers.value[OP_SLOT_PC] - !state->interrupted;
 }
 
-/* Without a rule, which may be NULL, it follows the frame chain. */
+/* What the rule comes to in this frame. */
+enum opd_rule_kind opd_rule_kind_at(const struct opd_unwinding *state, const struct opd_rule *rule);
+/* `rules` may be NULL for a rule without recipes. */
 enum opd_step opd_unwinding_step(struct opd_unwinding *state, const struct opd_rules *rules,
                                  const struct opd_rule *rule);
 

@@ -1,8 +1,10 @@
 #include "daemon/unwind/unwinder.h"
 
+#include "libop/file.h"
+
 #include <linux/perf_event.h>
 
-enum { IDLE_SWEEPS = 120 };
+enum { IDLE_SWEEPS = 120, MAX_NOTES = 16, LOCAL_ENTRY = 8 /* ppc64 calls a neighbour past its first instructions */ };
 
 static bool locate(struct opd_unwinder *unwinder, struct opd_thread *thread, uint64_t address, uint64_t time,
                    struct opd_user_frame *frame)
@@ -26,9 +28,59 @@ static struct opd_rules *rules_for(struct opd_unwinder *unwinder, const struct o
 		image->unwinding.loaded = true;
 		image->unwinding.rules = opd_rules_create(backing->pin, arch, unwinder->budget / 2);
 		*OP_PUSH(&unwinder->loaded) = opd_image_retain(image);
+		if (image->unwinding.rules && image->unwinding.rules->problem && unwinder->notes->count < MAX_NOTES)
+			op_note(unwinder->notes, "the unwind tables of %s were not read: %s", backing->name,
+			        image->unwinding.rules->problem);
 	}
 	image->unwinding.idle = 0;
 	return image->unwinding.rules;
+}
+
+/* Generated code is taken to keep frame pointers. Java's does so only if it is told to. */
+static bool keeps_frame_pointers(struct opd_unwinder *unwinder, struct opd_thread *thread)
+{
+	static const char flag[] = "-XX:+PreserveFramePointer";
+	struct opd_process *process = thread->process;
+
+	if (!process->runtime_known) {
+		process->runtime_known = true;
+		OP_EACH(mapping, &process->space)
+			process->omits_frame_pointers |= op_ends_with(mapping->backing->name, "/libjvm.so");
+		size_t size = 0;
+		OP_FREE char *line = process->omits_frame_pointers ? opd_host_text(unwinder->files->host,
+		                                                                   OPD_COMMAND_LINE, thread->tid, &size)
+		                                                   : NULL;
+
+		process->omits_frame_pointers &= !line || !memmem(line, size, flag, strlen(flag));
+	}
+	if (process->omits_frame_pointers && process->noted_in != unwinder->files->round)
+		op_note(unwinder->notes, "stacks are cut in Java code, which needs %s on its command line", flag);
+	process->noted_in = unwinder->files->round;
+	return !process->omits_frame_pointers;
+}
+
+static struct opd_rule rule_for(struct opd_unwinder *unwinder, struct opd_thread *thread, struct opd_rules *rules,
+                                const struct opd_user_frame *frame, uint64_t offset)
+{
+	if (rules)
+		return *opd_rules_find(rules, frame->mapping->backing->pin, offset);
+	bool chains = frame->image->record.kind == ODB_ANONYMOUS && keeps_frame_pointers(unwinder, thread);
+
+	return (struct opd_rule){ .kind = chains ? OPD_CHAIN_RULE : OPD_NO_RULE };
+}
+
+/* Whether the instruction before the frame's return address is a direct call to `function`. */
+static bool calls(const struct opd_unwinding *state, const struct opd_user_frame *frame, uint64_t function)
+{
+	uint8_t code[8];
+
+	if (frame->offset < sizeof(code) ||
+	    op_failed(op_read_at(frame->mapping->backing->pin, frame->offset + 1 - sizeof(code), code, sizeof(code))))
+		return false;
+	return state->registers.value[OP_SLOT_PC] +
+	               state->arch->call_target(op_cursor_over(code, sizeof(code), state->arch->big_endian)) -
+	               function <=
+	       LOCAL_ENTRY;
 }
 
 static bool unwind_by_rules(struct opd_unwinder *unwinder, const struct op_arch *arch, struct opd_thread *thread,
@@ -36,21 +88,28 @@ static bool unwind_by_rules(struct opd_unwinder *unwinder, const struct op_arch 
 {
 	const struct opd_stack *stack = &record->sample.stack;
 	enum opd_step step = OPD_STEPPED;
+	uint64_t unconfirmed = 0; /* the function that the next frame must be seen to call */
 	struct opd_unwinding state;
 	struct opd_user_frame frame;
 
 	opd_unwinding_init(&state, arch, unwinder->arch->perf_registers, stack->registers, stack->bytes);
 	while (step == OPD_STEPPED && frames->count < limit &&
-	       locate(unwinder, thread, opd_unwinding_address(&state), record->time, &frame)) {
+	       locate(unwinder, thread, opd_unwinding_address(&state), record->time, &frame) &&
+	       (!unconfirmed || calls(&state, &frame, unconfirmed))) {
 		struct opd_rules *rules = rules_for(unwinder, arch, &frame);
-		const struct opd_rule *rule = rules ? opd_rules_find(rules, frame.offset) : NULL;
-		enum odb_image_kind kind = frame.image->record.kind;
+		struct opd_rule rule = rule_for(unwinder, thread, rules, &frame, frame.offset);
 
-		/* Nothing called a signal's trampoline: the handler returns to its first byte. */
-		frame.offset += rule && rule->kind == OPD_SIGNAL_RULE && !state.interrupted;
+		/* Nothing called a signal's or a coroutine's trampoline: the return is to its first byte. */
+		if (rules && !state.interrupted &&
+		    (rule.kind == OPD_SIGNAL_RULE ||
+		     (rule.kind == OPD_NO_RULE &&
+		      rule_for(unwinder, thread, rules, &frame, frame.offset + 1).kind != OPD_NO_RULE)))
+			frame.offset++;
 		*OP_PUSH(frames) = frame;
-		/* A file that could not be read may well have no frame pointers. */
-		step = rules || kind == ODB_ANONYMOUS ? opd_unwinding_step(&state, rules, rule) : OPD_STUCK;
+		unconfirmed = opd_rule_kind_at(&state, &rule) == OPD_FRAMELESS
+		                      ? opd_unwinding_address(&state) - rule.into
+		                      : 0;
+		step = opd_unwinding_step(&state, rules, &rule);
 	}
 	return step == OPD_AT_ROOT;
 }
@@ -68,7 +127,7 @@ static bool follow_chain(struct opd_unwinder *unwinder, struct opd_thread *threa
 			return false;
 	struct opd_rules *rules = frames->count && unwinder->arch ? rules_for(unwinder, unwinder->arch, &frame) : NULL;
 
-	return rules && opd_rules_find(rules, frame.offset)->kind == OPD_OUTERMOST;
+	return rules && rule_for(unwinder, thread, rules, &frame, frame.offset).kind == OPD_OUTERMOST;
 }
 
 bool opd_unwind(struct opd_unwinder *unwinder, struct opd_thread *thread, const struct opd_record *sample, size_t limit,

@@ -9,6 +9,7 @@ struct opd_unwinder {
 	struct opd_files *files;
 	const struct op_arch *arch; /* the kernel's; NULL if there is no table for it */
 	size_t budget;
+	struct op_strings *notes; /* why some stacks are cut */
 	struct opd_images loaded;
 };
 

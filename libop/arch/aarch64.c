@@ -2,6 +2,26 @@
 
 #include <elf.h>
 
+static size_t frame_setup(struct op_cursor code)
+{
+	for (size_t done = 4; code.left >= 4; done += 4)
+		if ((op_read_uint(&code, 4) & 0xffc003ff) == 0x910003fd) /* add x29, sp, N */
+			return done;
+	return 0;
+}
+
+static bool is_return(struct op_cursor code)
+{
+	return op_read_uint(&code, 4) == 0xd65f03c0;
+}
+
+static int64_t call_target(struct op_cursor code)
+{
+	uint32_t word = op_read_uint(&code, 8) >> 32;
+
+	return word >> 26 == 0x25 ? (int32_t)(word << 6) / 16 - 4 : INT64_MAX; /* bl */
+}
+
 /* The kernel's order is x0 to x30, sp and pc. */
 const struct op_arch op_arch_aarch64 = {
 	.machine = EM_AARCH64,
@@ -14,4 +34,7 @@ const struct op_arch op_arch_aarch64 = {
 	.link = 30,
 	.address_mask = (UINT64_C(1) << 48) - 1,
 	.chain = OP_FRAME_POINTER,
+	.frame_setup = frame_setup,
+	.is_return = is_return,
+	.call_target = call_target,
 };

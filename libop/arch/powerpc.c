@@ -2,13 +2,43 @@
 
 #include <elf.h>
 
+/* The frame must be made, and the link register saved, in either order. */
+static size_t frame_setup(struct op_cursor code)
+{
+	bool made = false, saved = false;
+
+	for (size_t done = 4; code.left >= 4; done += 4) {
+		uint32_t word = op_read_uint(&code, 4);
+
+		made |= word >> 16 == 0x9421 || (word & 0xffff0003) == 0xf8210001; /* stwu or stdu r1, N(r1) */
+		saved |= word >> 16 == 0x9001 || word >> 16 == 0xf801;             /* stw or std r0, N(r1) */
+		if (made && saved)
+			return done;
+	}
+	return 0;
+}
+
+static bool is_return(struct op_cursor code)
+{
+	return op_read_uint(&code, 4) == 0x4e800020;
+}
+
+static int64_t call_target(struct op_cursor code)
+{
+	op_read_bytes(&code, 4);
+	uint32_t word = op_read_uint(&code, 4);
+
+	return (word & 0xfc000003) == 0x48000001 ? (int32_t)(word >> 2 << 8) / 64 - 4 : INT64_MAX; /* bl */
+}
+
 /* The kernel's order is r0 to r31, nip, msr, orig_r3, ctr and link. */
-#define POWERPC                                                                                                      \
-	.perf_registers = ((UINT64_C(1) << 33) - 1) | UINT64_C(1) << 36,                                             \
-	.perf_slots = { 0,  1,  2,  3,  4,  5,  6,          7,          8,          9,          10,          11, 12, \
-		        13, 14, 15, 16, 17, 18, 19,         20,         21,         22,         23,          24, 25, \
-		        26, 27, 28, 29, 30, 31, OP_SLOT_PC, OP_NO_SLOT, OP_NO_SLOT, OP_NO_SLOT, OP_SLOT_LINK },      \
-	.sp = 1, .fp = 1, .link = OP_SLOT_LINK, .link_dwarf = 65, .chain = OP_BACK_CHAIN
+#define POWERPC                                                                                                       \
+	.perf_registers = ((UINT64_C(1) << 33) - 1) | UINT64_C(1) << 36,                                              \
+	.perf_slots = { 0,  1,  2,  3,  4,  5,  6,          7,          8,          9,          10,          11, 12,  \
+		        13, 14, 15, 16, 17, 18, 19,         20,         21,         22,         23,          24, 25,  \
+		        26, 27, 28, 29, 30, 31, OP_SLOT_PC, OP_NO_SLOT, OP_NO_SLOT, OP_NO_SLOT, OP_SLOT_LINK },       \
+	.sp = 1, .fp = 1, .link = OP_SLOT_LINK, .link_dwarf = 65, .chain = OP_BACK_CHAIN, .frame_setup = frame_setup, \
+	.is_return = is_return, .call_target = call_target
 
 const struct op_arch op_arch_ppc = {
 	POWERPC, .machine = EM_PPC, .word = 4, .big_endian = true, .address_mask = UINT32_MAX, .saved_link = 4,

@@ -4,6 +4,39 @@
 
 #define NO OP_NO_SLOT
 
+static size_t frame_setup(struct op_cursor code)
+{
+	/* mov %esp,%ebp with or without a prefix; and Go's lea N(%rsp),%rbp, with a short or a long N. */
+	static const struct {
+		const char *bytes;
+		size_t length;
+	} setups[] = {
+		{ "\x89\xe5", 2 }, { "\x48\x8d\x6c\x24", 5 }, { "\x48\x8d\xac\x24", 8 }, { "\x48\x8d\x2c\x24", 4 }
+	};
+
+	for (size_t i = 0; i < OP_COUNT(setups); i++) {
+		const uint8_t *found = memmem(code.at, code.left, setups[i].bytes, strlen(setups[i].bytes));
+		/* The frame pointer is saved first: by push, or in Go by a mov. */
+		bool is_saved = found && (i ? memmem(code.at, found - code.at, "\x48\x89", 2)
+		                            : memchr(code.at, 0x55, found - code.at));
+
+		if (is_saved)
+			return found - code.at + setups[i].length;
+	}
+	return 0;
+}
+
+static bool is_return(struct op_cursor code)
+{
+	return op_read_uint(&code, 1) == 0xc3;
+}
+
+static int64_t call_target(struct op_cursor code)
+{
+	op_read_bytes(&code, 3);
+	return op_read_uint(&code, 1) == 0xe8 ? (int32_t)op_read_uint(&code, 4) : INT64_MAX;
+}
+
 /* The kernel's order is ax, bx, cx, dx, si, di, bp, sp, ip, flags, six segment registers, and r8 to r15. */
 const struct op_arch op_arch_x86_64 = {
 	.machine = EM_X86_64,
@@ -15,6 +48,9 @@ const struct op_arch op_arch_x86_64 = {
 	.link = NO,
 	.address_mask = UINT64_MAX,
 	.chain = OP_FRAME_POINTER,
+	.frame_setup = frame_setup,
+	.is_return = is_return,
+	.call_target = call_target,
 	.narrow = &op_arch_i386,
 };
 
@@ -30,4 +66,7 @@ const struct op_arch
 		.link = NO,
 		.address_mask = UINT32_MAX,
 		.chain = OP_FRAME_POINTER,
+		.frame_setup = frame_setup,
+		.is_return = is_return,
+		.call_target = call_target,
 	};

@@ -63,6 +63,50 @@ class Stacks(DaemonCase):
         self.record_stacks(program, "frames")
         self.assert_paths(self.ending_in("leaf", program), f"paths;{PATHS['frames']};spinner;leaf")
 
+    def test_without_tables_frame_pointers_serve_even_under_a_leaf_that_has_none(self):
+        for level in ["-O0", "-O2"]:
+            program = self.build("paths.c", "paths", level, "-g0", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")
+            self.record_stacks(program, "frames")
+            self.assert_paths(self.ending_in("leaf", program), f"paths;{PATHS['frames']};spinner;leaf")
+
+    def test_an_ancestors_frame_pointer_makes_no_false_caller(self):
+        self.need_x86()
+        program = self.build("tableless.c", "tableless", "-fno-omit-frame-pointer")
+        self.record_stacks(program, "asm")
+        self.assert_paths(self.ending_in("leaf", program), r"tableless;\[truncated\];trampoline;spinner;leaf", least=1)
+
+    def test_tables_beyond_reason_are_refused_by_name(self):
+        self.need_x86()
+        program = self.build("tableless.c", "tableless", "-DGREEDY")
+        self.record_stacks(program, "greedy")
+        self.assertIn(f"the unwind tables of {program} were not read", self.tool("opreport").stdout)
+        self.assertGreater(sum(self.ending_in("greedy", program).values()), 200)
+
+    def test_stacks_that_are_all_different_are_sealed_early(self):
+        self.need_x86()
+        program = self.build("tableless.c", "tableless")
+        self.record_stacks(program, "random", settings=["--callgraph", "--max-memory=32M", "--frequency=997"])
+        self.assertGreater(len(self.windows()), 2)
+        self.assertEqual(sum(self.ending_in("leaf", program).values()), self.symbols(program)["leaf"])
+
+    def test_go_has_its_own_roots_and_stack_switches(self):
+        self.need("go")
+        (self.dir / "main.go").write_text("""package main
+            import "time"
+            var kept [][]byte
+            //go:noinline
+            func leaf() (sum int) { for i := 0; i < 100000; i++ { sum = sum*3 + i }; return }
+            //go:noinline
+            func middle() int { kept = append(kept[:0], make([]byte, 1<<18)); return leaf() + 1 }
+            func main() { for end := time.Now().Add(time.Second); time.Now().Before(end); { middle() } }""")
+        for flags in ["", "-w"]:
+            self.run_command("go", "build", f"-ldflags={flags}", "-o", "program", "main.go", env={"GOCACHE": str(self.dir / "cache"), "CGO_ENABLED": "0"})
+            self.record_stacks(self.dir / "program")
+            self.assert_paths(self.ending_in("main.leaf", "program"), r"program;runtime\.goexit(\.abi0)?;runtime\.main;main\.main;main\.middle;main\.leaf")
+            for stack in self.stacks("program"):
+                self.assertRegex(stack, r"^program;(\[truncated\]|runtime\.(goexit|rt0_go|mstart)|_rt0)")
+                self.assertNotRegex(stack, r"[^\]];runtime\.(systemstack|mcall|morestack)(\.abi0)?(;|$)")
+
     def test_the_kernels_chain_is_joined_to_the_users(self):
         program = self.build("paths.c", "paths")
         self.record_stacks(program, "kernel")
@@ -136,7 +180,7 @@ class Stacks(DaemonCase):
         self.assertGreater(sum(self.ending_in("leaf", "paths").values()), 150)
         for path in filter(Path.is_file, self.session.rglob("*")):
             content = path.read_bytes()
-            for frame in re.finditer(b"\x28\xb5\x2f\xfd", content):
+            for frame in re.finditer(re.escape(b"\x28\xb5\x2f\xfd"), content):
                 content += subprocess.run(["zstd", "-dc"], input=path.read_bytes()[frame.start():], capture_output=True).stdout
             self.assertNotIn(secret.encode(), content, path)
             if path.suffix == ".win":
