@@ -28,7 +28,7 @@ _opscope() {
 	elif [[ $split == true ]]; then
 		_filedir
 	elif [[ $cur == -* ]]; then
-		choices=$("$1" --help | sed -nE 's/^  (-., |    )(--[a-z-]+=?).*/\2/p')
+		choices=$("$1" --help | sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p')
 		mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
 	elif [[ $cur == archive:* ]]; then
 		cur=${cur#archive:}
@@ -41,7 +41,7 @@ _opscope() {
 		fi
 		_filedir
 	fi
-	if [[ ${COMPREPLY[0]-} == *[=:] ]]; then
+	if [[ ${COMPREPLY[0]-} == *: ]]; then
 		compopt -o nospace 2>/dev/null
 	fi
 	return 0

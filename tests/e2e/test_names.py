@@ -155,11 +155,14 @@ class Dwarf(DaemonCase):
 
         def hottest(program, *arguments):
             row = self.report("-d", "-g", "-x", program, *arguments)["rows"][0]
-            detail = max(row["details"], key=lambda item: item["samples"])
-            return row["symbol"], detail["file"], detail["line"], [(call["symbol"], call["line"]) for call in detail["inlined_calls"]]
+            places = collections.Counter()
+            for detail in row["details"]:
+                calls = tuple((call["symbol"], call["line"]) for call in detail["inlined_calls"])
+                places[row["symbol"], detail["file"], detail["line"], calls] += detail["samples"][0]
+            return places.most_common(1)[0][0]
 
         truth = ("outer", str(PROGRAMS / "inlined.c"), line_of("inlined.c", "HOT LINE"),
-                 [("innermost", line_of("inlined.c", "CALLS INNERMOST")), ("middle", line_of("inlined.c", "CALLS MIDDLE"))])
+                 (("innermost", line_of("inlined.c", "CALLS INNERMOST")), ("middle", line_of("inlined.c", "CALLS MIDDLE"))))
         self.tool("oparchive", "-o", "out", "program")
         for program in programs:
             self.assertEqual(hottest(program), truth, program)

@@ -7,7 +7,7 @@ static volatile unsigned long sink;
 
 static inline __attribute__((always_inline)) void innermost(unsigned long i)
 {
-	sink = (sink | 1) % (i + 7) % (i + 5) % (i + 3); /* HOT LINE */
+	sink = (sink | 1) % (i + 9) % (i + 7) % (i + 5) % (i + 3); /* HOT LINE */
 }
 
 static inline __attribute__((always_inline)) void middle(unsigned long i)

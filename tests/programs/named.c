@@ -23,7 +23,7 @@ void exported_neighbour(void)
 __attribute__((noinline, visibility(VISIBILITY))) void NAME(void)
 {
 	for (unsigned long i = 0; i < ROUNDS; i++)
-		sink = (sink | 1) % (i + 7) % (i + 5); /* HOT LINE */
+		sink = (sink | 1) % (i + 9) % (i + 7) % (i + 5) % (i + 3); /* HOT LINE */
 }
 
 void run(double seconds)
