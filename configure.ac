@@ -76,8 +76,7 @@ AC_SUBST([JSON_LIBS])
 AC_SUBST([REPORT_LIBS])
 
 AC_CHECK_HEADERS([linux/landlock.h])
-AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes],
-	[AC_MSG_WARN([make check needs libcmocka-dev])])
+AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes])
 AM_CONDITIONAL([CMOCKA], [test "$have_cmocka" = yes])
 
 AC_CONFIG_FILES([Makefile])

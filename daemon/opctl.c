@@ -8,6 +8,7 @@
 #include "libop/control.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 enum { NO_DAEMON_STATUS = 3 };
 
@@ -46,6 +47,11 @@ static struct op_error *start(struct opctl *self)
 	OP_TRY(opd_launch(&options, &greeting));
 	for (char *rest = op_buffer_text(&greeting), *line; (line = strtok_r(rest, "\n", &rest));)
 		op_note(&self->tool->notes, "%s", line);
+	OP_EACH(image, &config.images)
+		if (**image == '/' && !strpbrk(*image, "*?[") && access(*image, F_OK))
+			op_note(&self->tool->notes,
+			        "warning: --image: there is no %s here; it can match only later, or in a container",
+			        *image);
 	op_note(&self->tool->notes, "profiler running; samples go to %s", self->session_dir);
 	return NULL;
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -164,18 +165,14 @@ void opd_describe_event(const struct op_event_spec *spec, uint64_t frequency, st
 	};
 }
 
-struct op_error *opd_perf_try_event(const struct op_event_spec *spec)
+static struct op_error *await_interrupt(const struct op_table_event *event, int cpu)
 {
-	const struct op_table_event *event = spec->event;
 	struct op_event_spec trial = { .event = event, .count = TRIAL_PERIOD, .kernel = true, .user = true };
-
-	if (event->family != OP_EVENT_HARDWARE || event->code > PERF_COUNT_HW_INSTRUCTIONS)
-		return NULL;
 	struct perf_event_attr attr = opd_sampling_attr(&trial, 0, &(struct opd_features){ 0 });
 	OP_AUTO(opd_ring_deinit) struct opd_ring ring = { 0 };
 
 	attr.disabled = 0;
-	OP_CLOSE int fd = opd_perf_open(&attr, 0, -1);
+	OP_CLOSE int fd = opd_perf_open(&attr, 0, cpu);
 	if (fd < 0)
 		return opd_perf_explain(errno, event->name);
 	OP_TRY(opd_ring_init(&ring, fd, 0));
@@ -186,6 +183,25 @@ struct op_error *opd_perf_try_event(const struct op_event_spec *spec)
 		return op_error_hint(op_fail("cannot sample %s: the PMU accepts it but never interrupts", event->name),
 		                     "Use --event=cpu-clock, the timer.");
 	return NULL;
+}
+
+struct op_error *opd_perf_try_event(const struct op_event_spec *spec)
+{
+	int cpu = sched_getcpu();
+	cpu_set_t allowed, here;
+
+	if (spec->event->family != OP_EVENT_HARDWARE || spec->event->code > PERF_COUNT_HW_INSTRUCTIONS)
+		return NULL;
+	/* Where cores differ, an event counts on one kind only, so the trial stays on one core. */
+	CPU_ZERO(&here);
+	CPU_SET(cpu, &here);
+	bool pinned =
+		sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && sched_setaffinity(0, sizeof(here), &here) == 0;
+	struct op_error *error = await_interrupt(spec->event, pinned ? cpu : -1);
+
+	if (pinned)
+		sched_setaffinity(0, sizeof(allowed), &allowed);
+	return error;
 }
 
 struct op_error *opd_perf_default_event(const struct op_event_table *table, struct op_event_spec *spec, char **why)
