@@ -62,11 +62,16 @@ static bool keeps_frame_pointers(struct opd_unwinder *unwinder, struct opd_threa
 static struct opd_rule rule_for(struct opd_unwinder *unwinder, struct opd_thread *thread, struct opd_rules *rules,
                                 const struct opd_user_frame *frame, uint64_t offset)
 {
-	if (rules)
-		return *opd_rules_find(rules, frame->mapping->backing->pin, offset);
-	bool chains = frame->image->record.kind == ODB_ANONYMOUS && keeps_frame_pointers(unwinder, thread);
+	struct opd_rule rule = rules ? *opd_rules_find(rules, frame->mapping->backing->pin, offset)
+	                             : (struct opd_rule){ .kind = OPD_NO_RULE };
+	/* A JIT's runtime has generated code in its file too, as V8 has its builtins: with neither tables nor, often,
+	 * symbols. */
+	bool is_generated = rules ? rule.kind == OPD_NO_RULE && !rules->problem && thread->process->jit
+	                          : frame->image->record.kind == ODB_ANONYMOUS;
 
-	return (struct opd_rule){ .kind = chains ? OPD_CHAIN_RULE : OPD_NO_RULE };
+	if (is_generated && keeps_frame_pointers(unwinder, thread))
+		rule.kind = OPD_CHAIN_RULE;
+	return rule;
 }
 
 /* Whether the instruction before the frame's return address is a direct call to `function`. */
