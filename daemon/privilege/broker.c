@@ -38,9 +38,7 @@ static void copy_text(const char *path, enum opd_host_text what, int from, int t
 	char chunk[1 << 16];
 	ssize_t size;
 
-	if (what == OPD_BPF_SIZES) {
-		opd_write_bpf_sizes(to);
-	} else if (what == OPD_EXECUTABLE) {
+	if (what == OPD_EXECUTABLE) {
 		size = readlink(path, chunk, sizeof(chunk));
 		op_failed(op_write_all(to, chunk, OP_MAX(size, 0)));
 	} else if (what == OPD_PROCESSES || what == OPD_THREADS) {
@@ -55,7 +53,31 @@ static void copy_text(const char *path, enum opd_host_text what, int from, int t
 	}
 }
 
-/* The text goes through a pipe, since older kernels check privileges on each read, not on open. */
+/*
+ * Answers with a pipe, and returns the end to write to, or -1. A text goes through one, since older kernels check
+ * privileges on each read, not on open.
+ */
+static int answer_with_pipe(int socket)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC)) {
+		send_answer(socket, (struct opd_answer){ 0 }, -1);
+		return -1;
+	}
+	send_answer(socket, (struct opd_answer){ 0 }, ends[0]);
+	close(ends[0]);
+	return ends[1];
+}
+
+static void answer_bpf_sizes(int socket)
+{
+	OP_CLOSE int to = answer_with_pipe(socket);
+
+	if (to >= 0)
+		opd_write_bpf_sizes(to);
+}
+
 static void answer_text(int socket, const struct opd_question *question)
 {
 	static const char *const names[] = {
@@ -70,21 +92,19 @@ static void answer_text(int socket, const struct opd_question *question)
 		[OPD_KALLSYMS] = "/proc/kallsyms",
 		[OPD_MODULES] = "/proc/modules",
 		[OPD_KERNEL_NOTES] = "/sys/kernel/notes",
-		[OPD_BPF_SIZES] = "/proc" /* unused */,
 	};
 	const char *name = names[question->text % OP_COUNT(names)];
 	OP_FREE char *path = *name == '/' ? xstrdup(name) : op_format("/proc/%" PRIu32 "/%s", question->tid, name);
 	OP_CLOSE int from = open(path, (name == names[OPD_EXECUTABLE] ? O_PATH | O_NOFOLLOW : O_RDONLY) | O_CLOEXEC);
-	int ends[2] = { -1, -1 };
 
-	if (from < 0 || pipe2(ends, O_CLOEXEC)) {
+	if (from < 0) {
 		send_answer(socket, (struct opd_answer){ 0 }, -1);
 		return;
 	}
-	send_answer(socket, (struct opd_answer){ 0 }, ends[0]);
-	close(ends[0]);
-	copy_text(path, question->text, from, ends[1]);
-	close(ends[1]);
+
+	OP_CLOSE int to = answer_with_pipe(socket);
+	if (to >= 0)
+		copy_text(path, question->text, from, to);
 }
 
 static bool knows_pair(const struct opd_broker *broker, uint64_t mapped, uint64_t shown)
@@ -214,7 +234,10 @@ bool opd_broker_answer(struct opd_broker *broker, int socket)
 		return false;
 	question.path[sizeof(question.path) - 1] = 0;
 	if (question.type == OPD_ASK_TEXT) {
-		answer_text(socket, &question);
+		if (question.text == OPD_BPF_SIZES)
+			answer_bpf_sizes(socket);
+		else
+			answer_text(socket, &question);
 		return true;
 	}
 	OP_CLOSE int fd = question.type == OPD_ASK_VDSO       ? copy_vdso(&question)

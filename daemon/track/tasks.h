@@ -16,10 +16,10 @@ struct opd_process {
 	bool awaits_executable;                   /* the next file that it maps is its new program */
 	bool selected;                            /* by --pid */
 	bool runtime_known, omits_frame_pointers; /* the unwinder's: of its generated code */
-	uint64_t noted_in;
-	size_t pruned_to; /* mappings, when those that have gone were last dropped */
-	uint64_t read_at; /* when it was read from /proc: earlier records are old news */
-	uint64_t gaps;    /* tasks->gaps when it was last known to be right */
+	uint64_t noted_in;                        /* the last round in which the unwinder met that code */
+	size_t pruned_to;                         /* mappings, when those that have gone were last dropped */
+	uint64_t read_at;                         /* when it was read from /proc: earlier records are old news */
+	uint64_t gaps;                            /* tasks->gaps when it was last known to be right */
 };
 
 struct opd_thread {
