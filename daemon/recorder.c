@@ -168,7 +168,7 @@ static struct location locate_in_kernel(struct opd_recorder *recorder, uint64_t 
 			                                                   : recorder->nowhere[UNKNOWN_KERNEL_CODE] };
 	return (struct location){
 		.image = mapping->image,
-		.offset = address - mapping->start + mapping->offset,
+		.offset = opd_mapping_offset(mapping, address),
 		.symbol = mapping->backing->kind == OPD_BACKED_BY_NAME ? mapping->backing->name : NULL,
 	};
 }
@@ -187,8 +187,7 @@ static struct location locate(struct opd_recorder *recorder, struct opd_thread *
 		return (struct location){ .image = recorder->nowhere[mode == OPD_HYPERVISOR ? HYPERVISOR
 			                                             : mode == OPD_GUEST    ? GUEST
 			                                                                    : UNMAPPED] };
-	return (struct location){ .offset = record->sample.address - mapping->start + mapping->offset,
-		                  .mapping = mapping };
+	return (struct location){ .offset = opd_mapping_offset(mapping, record->sample.address), .mapping = mapping };
 }
 
 static void enter_batch(struct opd_recorder *recorder, struct opd_image *image)

@@ -56,6 +56,12 @@ struct opd_backing *opd_backing_create(enum opd_backing_kind kind, const char *n
 struct opd_backing *opd_backing_retain(struct opd_backing *backing);
 void opd_backing_release(struct opd_backing *backing);
 
+/* Where an address that the mapping holds lies in its image. */
+static inline uint64_t opd_mapping_offset(const struct opd_mapping *mapping, uint64_t address)
+{
+	return address - mapping->start + mapping->offset;
+}
+
 void opd_mapping_release(const struct opd_mapping *mapping);
 /* Takes over the mapping's references. Without a backing, it only clears the range. */
 void opd_space_map(struct opd_space *space, struct opd_mapping mapping);

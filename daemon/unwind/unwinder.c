@@ -13,7 +13,7 @@ static bool locate(struct opd_unwinder *unwinder, struct opd_thread *thread, uin
 	if (!frame->mapping)
 		return false;
 	frame->image = opd_files_bind(unwinder->files, thread->tid, frame->mapping, time);
-	frame->offset = address - frame->mapping->start + frame->mapping->offset;
+	frame->offset = opd_mapping_offset(frame->mapping, address);
 	return true;
 }
 
