@@ -170,11 +170,9 @@ static struct op_error *check_vmlinux(const char *path)
 
 struct op_error *opd_config_check_machine(const struct opd_config *config)
 {
-	struct op_numbers online = { 0 };
-	struct op_error *error = op_machine_online_cpus(&online);
-	OP_FREE void *owner = online.items;
+	OP_FREE_ITEMS struct op_numbers online = { 0 };
 
-	OP_TRY(error);
+	OP_TRY(op_machine_online_cpus(&online));
 	OP_EACH(cpu, &config->cpus)
 		if (!op_numbers_contain(&online, *cpu))
 			return op_error_hint(op_fail("--cpu: CPU %" PRIu64 " is not online", *cpu),

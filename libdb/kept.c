@@ -23,13 +23,12 @@ static struct op_error *add_extent(void *writer, uint64_t offset, const void *by
 struct op_error *odb_kept_write(const struct op_elf *file, enum odb_kept_kind kind, int fd)
 {
 	ODB_WRITER struct odb_writer writer = { 0 };
-	struct op_ranges parts = { 0 };
+	OP_FREE_ITEMS struct op_ranges parts = { 0 };
 
 	if (kind == ODB_KEPT_WHOLE)
 		*OP_PUSH(&parts) = (struct op_range){ 0, file->size };
 	else
 		op_elf_naming_parts(file, &parts);
-	OP_FREE void *owner = parts.items;
 
 	OP_TRY(odb_writer_init(&writer, fd, ODB_IMAGE_FILE));
 	OP_EACH(part, &parts)

@@ -48,6 +48,7 @@
 
 #define OP_AUTO(function) __attribute__((cleanup(function), unused))
 #define OP_FREE OP_AUTO(op_cleanup_free)
+#define OP_FREE_ITEMS OP_FREE /* for a vector, whose first member is its items */
 #define OP_CLOSE OP_AUTO(op_cleanup_close)
 #define OP_STRINGS OP_AUTO(op_strings_deinit)
 

@@ -138,10 +138,9 @@ static void try_servers(struct quest *quest, const struct op_identity *build_id,
 static struct op_error *match_layout(const struct odb_image *image, const struct op_elf *file, bool sized,
                                      uint64_t *bias)
 {
-	struct op_segments segments = { 0 };
+	OP_FREE_ITEMS struct op_segments segments = { 0 };
 
 	op_elf_segments(file, &segments);
-	OP_FREE void *owner = segments.items;
 	bool same = segments.count == image->segments.count;
 
 	for (size_t i = 0; same && i < segments.count; i++) {

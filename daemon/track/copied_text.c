@@ -36,11 +36,10 @@ static bool find_copy(const struct suspect *suspect, const struct opd_map *neigh
                       struct opd_mapping *copy)
 {
 	uint64_t page = sysconf(_SC_PAGESIZE);
-	struct op_segments code = { 0 };
+	OP_FREE_ITEMS struct op_segments code = { 0 };
 	GElf_Phdr header;
 
 	op_elf_segments(file, &code);
-	OP_FREE void *owner = code.items;
 
 	/* Segments may share a page of the file, so each one that the neighbour could be is tried. */
 	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &header); i++) {
