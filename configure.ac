@@ -6,6 +6,7 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
+AC_CANONICAL_HOST
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
@@ -20,6 +21,13 @@ AC_ARG_ENABLE([reports],
 	[AS_HELP_STRING([--disable-reports], [build only what a board needs: opscoped, opctl and ophelp])],
 	[], [enable_reports=yes])
 AM_CONDITIONAL([REPORTS], [test "$enable_reports" = yes])
+AC_ARG_ENABLE([static],
+	[AS_HELP_STRING([--enable-static], [link statically; the default when cross-building with --disable-reports])],
+	[], [AS_IF([test "$cross_compiling/$enable_reports" = yes/no], [enable_static=yes], [enable_static=no])])
+AS_IF([test "$enable_static" = yes], [
+	CFLAGS="$CFLAGS -ffunction-sections -fdata-sections"
+	LDFLAGS="$LDFLAGS -static -Wl,--gc-sections"
+])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 
 WARNINGS="-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-arith -Wstrict-prototypes -Wmissing-prototypes"
@@ -76,8 +84,15 @@ AC_SUBST([JSON_LIBS])
 AC_SUBST([REPORT_LIBS])
 
 AC_CHECK_HEADERS([linux/landlock.h])
+dnl libpfm4 is loaded when it is needed, which a static program cannot do.
+AS_CASE([$host_cpu/$enable_static], [x86_64/no|i?86/no], [
+	AC_CHECK_HEADERS([perfmon/pfmlib_perf_event.h], [], [AC_MSG_WARN([without libpfm4-dev, x86's events have no names])])
+	AC_SEARCH_LIBS([dlopen], [dl])
+])
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes])
 AM_CONDITIONAL([CMOCKA], [test "$have_cmocka" = yes])
 
+dnl The commands in the build tree find the event tables as installed ones do.
+AC_CONFIG_COMMANDS([events], [mkdir -p share/opscope && ln -sfn "$ac_abs_top_srcdir/events" share/opscope/events])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

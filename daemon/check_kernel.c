@@ -36,12 +36,16 @@ void opd_check_error(struct opd_check *check, enum opd_verdict verdict, const ch
 
 static void check_pmu(struct opd_check *check)
 {
-	OP_EVENT_TABLE struct op_event_table table = { 0 };
+	OP_EVENT_CATALOG struct op_event_catalog catalog = { 0 };
 	OP_FREE char *obstacle = NULL;
 	struct op_event_spec spec;
-	struct op_error *error = op_event_table_load(OP_PORTABLE_TABLE, &table);
+	struct op_error *error = op_event_catalog_complete(&catalog);
 
-	if (error || (error = opd_perf_default_event(&table, &spec, &obstacle)))
+	if (!error)
+		opd_check_line(check, strcmp(catalog.cpu_type, OP_PORTABLE_TABLE) != 0 ? OPD_FINE : OPD_ABSENT,
+		               "event table", "No table matches this CPU. The kernel's names and raw codes work too.",
+		               "%s", catalog.cpu_type);
+	if (error || (error = opd_perf_default_event(&catalog, &spec, &obstacle)))
 		opd_check_error(check, OPD_FAILED, "event tables", error);
 	else if (obstacle)
 		opd_check_line(check, OPD_LIMITED, "PMU",
@@ -58,9 +62,9 @@ static void check_user_stacks(struct opd_check *check, const char *machine)
 	if (error)
 		opd_check_error(
 			check, OPD_LIMITED, "user stacks",
-			op_error_hint(
-				error,
-				"Call graphs follow frame pointers instead: build with -fno-omit-frame-pointer."));
+			op_error_hint(error,
+		                      "operf and --pid then get call graphs by ptrace. The whole machine's follow "
+		                      "frame pointers, where the kernel does: build with -fno-omit-frame-pointer."));
 	else
 		opd_check_line(check, OPD_FINE, "user stacks", NULL, "samples can carry user registers and stack");
 }
@@ -103,7 +107,7 @@ static void check_limits(struct opd_check *check)
 void opd_check_kernel(struct opd_check *check)
 {
 	struct opd_features features;
-	struct op_error *error = opd_perf_probe(sched_getcpu(), &features);
+	struct op_error *error = opd_perf_probe(false, sched_getcpu(), &features);
 	bool has_uprobes = access("/sys/bus/event_source/devices/uprobe", F_OK) == 0,
 	     exists = !error || error->errnum != ENOSYS;
 	struct utsname names = { 0 };

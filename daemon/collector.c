@@ -4,7 +4,7 @@
 #include "daemon/privilege/broker.h"
 #include "daemon/privilege/sandbox.h"
 #include "daemon/recorder.h"
-#include "daemon/source/live.h"
+#include "daemon/source/source.h"
 #include "libop/file.h"
 
 #include <errno.h>
@@ -22,7 +22,7 @@ struct opd_collector {
 	struct odb_store *store;
 	struct odb_window manifest;
 	struct opd_broker_client broker;
-	struct opd_live *live;
+	struct opd_source *source;
 	struct opd_keeper *keeper;
 	struct opd_recorder *recorder;
 	int listener;
@@ -34,19 +34,20 @@ static struct op_error *start(struct opd_collector *collector, int broker, int s
 {
 	op_machine_describe(&collector->manifest.facts);
 	op_facts_set(&collector->manifest.facts, "settings", collector->config->summary);
-	OP_TRY(opd_live_create(collector->config, &collector->manifest, &collector->live));
+	OP_TRY(opd_source_create(collector->config, &collector->manifest, &collector->source));
 	OP_TRY(opd_listen(collector->store, &collector->listener));
+	OP_TRY(collector->config->rotates ? odb_store_rotate(collector->store) : NULL);
 	OP_TRY(opd_sandbox_enter(collector->store->top));
 
 	OP_TRY(opd_keeper_create(collector->store, collector->config->keep, &collector->keeper));
-	opd_broker_client_init(&collector->broker, broker, opd_live_features(collector->live)->has[OPD_HAS_CLOCK]);
+	opd_broker_client_init(&collector->broker, broker, collector->source->shares_clock);
 	collector->recorder = opd_recorder_create(collector->config, &collector->broker.host, collector->keeper,
 	                                          &collector->manifest);
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = signals, .events = POLLIN };
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = broker, .events = POLLIN };
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = collector->listener, .events = POLLIN };
-	collector->tracking_waits = opd_live_descriptors(collector->live, &collector->waits);
-	opd_live_set_sampling(collector->live, true);
+	collector->tracking_waits = collector->source->descriptors(collector->source, &collector->waits);
+	collector->source->set_sampling(collector->source, true);
 	return NULL;
 }
 
@@ -69,7 +70,8 @@ void opd_collector_destroy(struct opd_collector *collector)
 	if (!collector)
 		return;
 	opd_stop_listening(collector->store, &collector->listener);
-	opd_live_destroy(collector->live);
+	if (collector->source)
+		collector->source->destroy(collector->source);
 	opd_recorder_destroy(collector->recorder);
 	opd_keeper_destroy(collector->keeper);
 	odb_window_deinit(&collector->manifest);
@@ -85,7 +87,7 @@ const struct odb_window *opd_collector_manifest(const struct opd_collector *coll
 static bool drain(struct opd_collector *collector)
 {
 	struct opd_sink sink = opd_recorder_sink(collector->recorder);
-	bool tracked = opd_live_drain(collector->live, &sink);
+	bool tracked = collector->source->drain(collector->source, &sink);
 
 	opd_recorder_tick(collector->recorder);
 	return tracked;
@@ -96,13 +98,13 @@ static void submit(struct opd_collector *collector, struct opd_request request)
 	struct opd_sink sink = opd_recorder_sink(collector->recorder);
 
 	drain(collector);
-	opd_live_settle(collector->live, &sink);
+	collector->source->settle(collector->source, &sink);
 	opd_recorder_submit(collector->recorder, &request);
 }
 
 static bool stop(struct opd_collector *collector, struct opd_request request)
 {
-	opd_live_set_sampling(collector->live, false);
+	collector->source->set_sampling(collector->source, false);
 	submit(collector, request);
 	return opd_keeper_wait(collector->keeper);
 }
@@ -132,6 +134,10 @@ struct op_error *opd_collector_run(struct opd_collector *collector)
 		if (poll(collector->waits.items, collector->waits.count - (tracked ? collector->tracking_waits : 0),
 		         (int)(patience / OP_MILLISECOND) + 1) <= 0)
 			continue;
+		/* An event whose tasks have all ended would wake us for ever. */
+		for (size_t i = LISTENER + 1; i < collector->waits.count; i++)
+			if (waits[i].revents & POLLHUP)
+				collector->waits.items[i].fd = -1;
 		if (waits[SIGNALS].revents || waits[BROKER].revents) {
 			if (!stop(collector, (struct opd_request){ .verb = OPD_STOP, .client = -1 }))
 				return op_fail("the samples since the last sealed window are lost");
@@ -144,6 +150,6 @@ struct op_error *opd_collector_run(struct opd_collector *collector)
 		else if (stop(collector, request))
 			return NULL;
 		else
-			opd_live_set_sampling(collector->live, true);
+			collector->source->set_sampling(collector->source, true);
 	}
 }

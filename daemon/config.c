@@ -8,35 +8,34 @@
 #include <inttypes.h>
 #include <signal.h>
 
-enum { MAX_FREQUENCY = 100000, MAX_EVENTS = 32, MAX_DEPTH = 4096, SHARE_OF_MEMORY = 32 };
+enum { MAX_FREQUENCY = 100000, MAX_DEPTH = 4096, SHARE_OF_MEMORY = 32 };
 
-static struct op_error *add_event(struct opd_config *config, const char *text)
+static struct op_error *add_events(struct opd_config *config, const char *list)
 {
-	struct op_event_spec spec;
+	OP_STRINGS struct op_strings items = { 0 };
 
-	if (strcasecmp(text, "default") == 0)
-		return NULL;
-	OP_TRY(op_event_spec_parse(&config->table, text, &spec));
-	OP_EACH(known, &config->events)
-		if (known->event == spec.event && known->unit_mask == spec.unit_mask && known->kernel == spec.kernel &&
-		    known->user == spec.user)
-			return op_fail_usage("%s is given twice", spec.event->name);
-	if (config->events.count == MAX_EVENTS)
-		return op_fail_usage("at most %d events can be sampled at once", MAX_EVENTS);
-	*OP_PUSH(&config->events) = spec;
-	return NULL;
+	op_event_list_split(list, &items);
+	OP_EACH(item, &items)
+		if (strcasecmp(*item, "default") != 0)
+			OP_TRY(op_event_specs_add(&config->events, &config->catalog, *item));
+	return op_event_specs_place(&config->events);
 }
 
-static struct op_error *add_separation(struct opd_config *config, const char *text)
+static struct op_error *add_separations(struct opd_config *config, const char *list)
 {
 	enum { NONE, THREAD, CPU, ALL };
 	/* The last three are OProfile's, and always hold here. */
 	static const char *const choices[] = { "none", "thread", "cpu", "all", "lib", "library", "kernel", NULL };
+	OP_STRINGS struct op_strings items = { 0 };
 	unsigned choice = 0;
 
-	OP_TRY(op_parse_choice(text, choices, &choice));
-	config->separate_threads = choice == THREAD || choice == ALL || (choice != NONE && config->separate_threads);
-	config->separate_cpus = choice == CPU || choice == ALL || (choice != NONE && config->separate_cpus);
+	op_split_list(list, &items);
+	OP_EACH(item, &items) {
+		OP_TRY(op_parse_choice(*item, choices, &choice));
+		config->separate_threads =
+			choice == THREAD || choice == ALL || (choice != NONE && config->separate_threads);
+		config->separate_cpus = choice == CPU || choice == ALL || (choice != NONE && config->separate_cpus);
+	}
 	return NULL;
 }
 
@@ -61,30 +60,28 @@ static struct op_error *parse_size_within(const char *text, uint64_t low, uint64
 	return NULL;
 }
 
-static struct op_error *for_each_item(struct opd_config *config, const char *list,
-                                      struct op_error *(*add)(struct opd_config *config, const char *text))
-{
-	OP_STRINGS struct op_strings items = { 0 };
-
-	op_split_list(list, &items);
-	OP_EACH(item, &items)
-		OP_TRY(add(config, *item));
-	return NULL;
-}
-
 static struct op_error *apply(struct opd_config *config, enum opd_setting setting, const char *value)
 {
 	static const char *const answers[] = { "no", "yes", "false", "true", "off", "on", "0", "1", NULL };
 	static const char *const keeps[] = { "none", "names", "auto", "full", NULL };
+	static const char *const samplers[] = { "auto", "perf", "ptrace", NULL };
 	unsigned choice = 0;
 
 	switch (setting) {
 	case OPD_SET_EVENT:
-		return for_each_item(config, value, add_event);
+		return add_events(config, value);
+	case OPD_SET_CPU_TYPE:
+		op_event_catalog_deinit(&config->catalog);
+		config->catalog = (struct op_event_catalog){ xstrdup(value) };
+		return op_event_catalog_complete(&config->catalog);
+	case OPD_SET_SAMPLER:
+		OP_TRY(op_parse_choice(value, samplers, &choice));
+		config->sampler = choice;
+		return NULL;
 	case OPD_SET_FREQUENCY:
 		return op_parse_range(value, 1, MAX_FREQUENCY, &config->frequency);
 	case OPD_SET_SEPARATE:
-		return for_each_item(config, value, add_separation);
+		return add_separations(config, value);
 	case OPD_SET_PID:
 		return op_parse_numbers(value, INT32_MAX, &config->pids);
 	case OPD_SET_CPU:
@@ -131,7 +128,6 @@ struct op_error *opd_config_init(struct opd_config *config, const struct opd_set
 		                       .window = 60 * OP_SECOND,
 		                       .keep = OPD_KEEP_AUTO };
 	config->max_memory = op_machine_memory() / SHARE_OF_MEMORY;
-	OP_TRY(op_event_table_load(OP_PORTABLE_TABLE, &config->table));
 	for (enum opd_setting setting = 0; setting < OPD_SETTINGS; setting++) {
 		const char *name = opd_setting_name(setting), *place = settings->places[setting];
 
@@ -149,7 +145,6 @@ struct op_error *opd_config_init(struct opd_config *config, const struct opd_set
 
 static struct op_error *check_vmlinux(const char *path)
 {
-	OP_BUFFER struct op_buffer notes = { 0 };
 	OP_ELF struct op_elf *file = NULL;
 	OP_CLOSE int fd = -1;
 	struct op_identity running = { 0 }, given = { 0 };
@@ -159,8 +154,7 @@ static struct op_error *check_vmlinux(const char *path)
 	OP_TRY(op_elf_create(fd, false, &file));
 	if (!op_elf_kernel_base(file, &base))
 		return op_fail("it has no symbol _text, so it is no unstripped kernel");
-	if (op_failed(op_read_file(AT_FDCWD, "/sys/kernel/notes", OP_MAX_TEXT_FILE, &notes)) ||
-	    !op_notes_build_id(op_cursor_over(notes.items, notes.count, OP_HOST_IS_BIG_ENDIAN), 4, &running))
+	if (!op_running_kernel_build_id(&running))
 		return NULL;
 	if (!op_elf_build_id(file, &given) || !op_identity_equal(&given, &running))
 		return op_fail("it is not the running kernel: its build ID is %s, not %s",
@@ -190,7 +184,7 @@ struct op_error *opd_config_check_machine(const struct opd_config *config)
 
 void opd_config_deinit(struct opd_config *config)
 {
-	op_event_table_deinit(&config->table);
+	op_event_catalog_deinit(&config->catalog);
 	free(config->events.items);
 	free(config->pids.items);
 	free(config->cpus.items);

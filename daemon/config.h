@@ -12,9 +12,18 @@ enum opd_keep { OPD_KEEP_NONE, OPD_KEEP_NAMES, OPD_KEEP_AUTO, OPD_KEEP_FULL };
 
 enum opd_callgraph { OPD_NO_STACKS, OPD_POINTER_STACKS, OPD_DWARF_STACKS, OPD_AUTO_STACKS };
 
+enum opd_sampler { OPD_ANY_SAMPLER, OPD_PERF, OPD_PTRACE };
+
+/* What the events are set on. With the last two, that is `pids`; on the machine, those only filter. */
+enum opd_scope { OPD_MACHINE, OPD_COMMAND /* from its exec on */, OPD_PROCESSES_GIVEN };
+
 struct opd_config {
-	struct op_event_table table;
-	OP_VEC(struct op_event_spec) events; /* none: cycles, else the timer */
+	enum opd_scope scope;
+	bool rotates; /* the current session becomes the previous one, once sampling is sure to start */
+	enum opd_sampler sampler;
+	const char *why_ptrace; /* unless it was asked for */
+	struct op_event_catalog catalog;
+	struct op_event_specs events; /* none: cycles, else the timer */
 	uint64_t frequency;
 	enum opd_callgraph callgraph;
 	uint64_t depth;       /* of a stack, at most */
@@ -35,6 +44,12 @@ struct opd_config {
 struct op_error *opd_config_init(struct opd_config *config, const struct opd_settings *settings);
 /* Checks what depends on the machine as it is now: processes, CPUs and the kernel's build. */
 struct op_error *opd_config_check_machine(const struct opd_config *config);
+/* Whether the source yields only the samples of `pids` and their descendants. */
+static inline bool opd_config_follows_tasks(const struct opd_config *config)
+{
+	return config->scope != OPD_MACHINE || config->sampler == OPD_PTRACE;
+}
+
 void opd_config_deinit(struct opd_config *config);
 
 #endif

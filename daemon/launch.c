@@ -1,33 +1,38 @@
 #include "daemon/launch.h"
 
+#include "daemon/source/source.h"
 #include "libop/control.h"
 #include "libop/file.h"
 #include "libop/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { READY_FD = 3, PATIENCE_SECONDS = 60 };
 
 /* The daemon must hold nothing of its caller's: an inherited pipe would keep a script waiting. */
-static __attribute__((noreturn)) void become_daemon(char *const *argv, int ready)
+static __attribute__((noreturn)) void become_daemon(char *const *argv, int ready, bool ends_with_caller)
 {
 	int answer = fcntl(ready, F_DUPFD, READY_FD + 1), null = open("/dev/null", O_RDWR);
 
 	setsid();
+	if (ends_with_caller)
+		prctl(PR_SET_PDEATHSIG, (unsigned long)SIGTERM, 0UL, 0UL, 0UL);
 	for (int fd = 0; fd < READY_FD; fd++)
 		dup2(null, fd);
 	dup2(answer, READY_FD);
 	closefrom(READY_FD + 1);
 	execv(argv[0], argv);
 	op_failed(op_control_answer(READY_FD, op_error_hint(op_fail_errno(errno, "cannot run %s", argv[0]),
-	                                                    "Install opscoped beside opctl.")));
+	                                                    "Install opscoped beside this program.")));
 	_exit(1);
 }
 
-struct op_error *opd_launch(const struct op_strings *options, struct op_buffer *greeting)
+static struct op_error *start_daemon(struct opd_launch *launch, const struct op_strings *options,
+                                     struct op_buffer *greeting)
 {
 	OP_FREE char *self = op_absolute_path("/proc/self/exe");
 	OP_FREE char *directory = op_parent_path(self);
@@ -44,14 +49,52 @@ struct op_error *opd_launch(const struct op_strings *options, struct op_buffer *
 	if (child < 0)
 		return op_fail_errno(errno, "cannot start the daemon");
 	if (!child)
-		become_daemon(argv.items, ends[1]);
+		become_daemon(argv.items, ends[1], launch->for_operf);
 	close(ends[1]);
+	launch->daemon = child;
 
 	OP_CLOSE int ready = ends[0];
 	struct op_error *error = op_control_receive(ready, greeting);
 	if (error)
 		waitpid(child, NULL, 0);
 	return error;
+}
+
+struct op_error *opd_launch(struct opd_launch *launch, const struct opd_options *options,
+                            const struct opd_settings *typed, const struct odb_store *store, struct opd_config *config,
+                            struct op_strings *notes)
+{
+	OPD_SETTINGS_AUTO struct opd_settings settings = { 0 };
+	OP_STRINGS struct op_strings words = { 0 };
+	OP_BUFFER struct op_buffer greeting = { 0 };
+
+	/* The daemon checks all this again; here a mistake gets its own status, and leaves no directory. */
+	OP_TRY(opd_settings_gather(options, typed, store, launch->for_operf, &settings));
+	OP_TRY(opd_config_init(config, &settings));
+	config->scope = launch->scope;
+	OP_TRY(opd_config_check_machine(config));
+	OP_TRY(opd_source_choose(config));
+
+	op_strings_take(&words, op_format("--session-dir=%s", opd_options_session_dir(options)));
+	if (options->config)
+		op_strings_take(&words, op_format("--config=%s", op_option_last(options->config)));
+	if (launch->for_operf)
+		op_strings_take(&words, op_format("--operf-scope=%d", (int)launch->scope));
+	if (launch->for_operf && !launch->appends)
+		op_strings_add(&words, "--rotate");
+	opd_settings_list(typed, "--", &words);
+	OP_EACH(word, &words)
+		if (opd_is_flag_option(*word))
+			*strchr(*word, '=') = 0;
+	OP_TRY(start_daemon(launch, &words, &greeting));
+	for (char *rest = op_buffer_text(&greeting), *line; (line = strtok_r(rest, "\n", &rest));)
+		op_note(notes, "%s", line);
+	OP_EACH(image, &config->images)
+		if (**image == '/' && !strpbrk(*image, "*?[") && access(*image, F_OK))
+			op_note(notes,
+			        "warning: --image: there is no %s here; it can match only later, or in a container",
+			        *image);
+	return NULL;
 }
 
 struct op_error *opd_await_end(pid_t pid)

@@ -2,14 +2,20 @@
 #ifndef DAEMON_LAUNCH_H
 #define DAEMON_LAUNCH_H
 
-#include "libop/bytes.h"
-#include "libop/error.h"
+#include "daemon/config.h"
 
-#include <sys/types.h>
+struct opd_launch {
+	enum opd_scope scope;
+	bool for_operf; /* the daemon then ends with its caller */
+	bool appends;   /* and does not make the current session the previous one */
+	pid_t daemon;   /* set by the launch */
+};
 
-/* Runs the opscoped beside this program, and returns once it samples, with what it has to say. */
-struct op_error *opd_launch(const struct op_strings *options, struct op_buffer *greeting);
-/* Waits until the daemon with that PID has ended. It sends no signal. */
+/* Returns once the daemon samples, with its `config` and what it had to say. `store` may be NULL. */
+struct op_error *opd_launch(struct opd_launch *launch, const struct opd_options *options,
+                            const struct opd_settings *typed, const struct odb_store *store, struct opd_config *config,
+                            struct op_strings *notes);
+/* Waits until a daemon that has answered a stop request has gone. */
 struct op_error *opd_await_end(pid_t pid);
 
 #endif

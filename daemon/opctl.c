@@ -3,12 +3,8 @@
 #include "daemon/claim.h"
 #include "daemon/config.h"
 #include "daemon/launch.h"
-#include "daemon/source/perf_event.h"
 #include "daemon/status.h"
 #include "libop/control.h"
-
-#include <sched.h>
-#include <unistd.h>
 
 enum { NO_DAEMON_STATUS = 3 };
 
@@ -25,33 +21,10 @@ struct opctl {
 
 static struct op_error *start(struct opctl *self)
 {
-	OPD_SETTINGS_AUTO struct opd_settings settings = { 0 };
 	OPD_CONFIG struct opd_config config = { 0 };
-	OP_STRINGS struct op_strings options = { 0 };
-	OP_BUFFER struct op_buffer greeting = { 0 };
-	struct opd_features features;
 
-	/* The daemon checks all this again; here a mistake gets its own status, and leaves no directory. */
-	OP_TRY(opd_settings_gather(&self->options, self->store, &settings));
-	OP_TRY(opd_config_init(&config, &settings));
-	OP_TRY(opd_config_check_machine(&config));
-	OP_TRY(opd_perf_probe(sched_getcpu(), &features));
-
-	op_strings_take(&options, op_format("--session-dir=%s", self->session_dir));
-	if (self->options.config)
-		op_strings_take(&options, op_format("--config=%s", op_option_last(self->options.config)));
-	op_strings_deinit(&self->typed.values[OPD_SET_IDLE]);
-	if (self->options.idle)
-		op_strings_add(&options, "--idle");
-	opd_settings_list(&self->typed, "--", &options);
-	OP_TRY(opd_launch(&options, &greeting));
-	for (char *rest = op_buffer_text(&greeting), *line; (line = strtok_r(rest, "\n", &rest));)
-		op_note(&self->tool->notes, "%s", line);
-	OP_EACH(image, &config.images)
-		if (**image == '/' && !strpbrk(*image, "*?[") && access(*image, F_OK))
-			op_note(&self->tool->notes,
-			        "warning: --image: there is no %s here; it can match only later, or in a container",
-			        *image);
+	OP_TRY(opd_launch(&(struct opd_launch){ OPD_MACHINE }, &self->options, &self->typed, self->store, &config,
+	                  &self->tool->notes));
 	op_note(&self->tool->notes, "profiler running; samples go to %s", self->session_dir);
 	return NULL;
 }
@@ -97,7 +70,7 @@ static struct op_error *status(struct opctl *self)
 	self->tool->status = NO_DAEMON_STATUS;
 	op_print_line(stdout, "Daemon not running");
 	op_print_line(stdout, "Store: %s/" ODB_STORE, self->session_dir);
-	OP_TRY(opd_settings_gather(&self->options, self->store, &settings));
+	OP_TRY(opd_settings_gather(&self->options, &self->typed, self->store, false, &settings));
 	opd_settings_list(&settings, "--", &options);
 
 	OP_FREE char *summary = op_strings_join(&options, " ");

@@ -3,6 +3,7 @@
 #include "daemon/collector.h"
 #include "daemon/log.h"
 #include "daemon/privilege/broker.h"
+#include "daemon/source/source.h"
 #include "daemon/status.h"
 #include "libop/control.h"
 #include "libop/file.h"
@@ -21,6 +22,8 @@ enum { MAX_LOG = 1 << 20 };
 
 struct daemon {
 	struct opd_options options;
+	int operf_scope; /* -1 unless operf has started us */
+	int rotates;
 	int ready; /* where opctl waits for the outcome of the start, or -1 */
 };
 
@@ -124,9 +127,12 @@ static struct op_error *serve(struct op_tool *tool, struct daemon *self)
 	if (tool->arguments.count)
 		return op_fail_usage("unexpected argument '%s'", tool->arguments.items[0]);
 	OP_TRY(odb_store_open(session_dir, true, &store));
-	OP_TRY(opd_settings_gather(&self->options, store, &settings));
+	OP_TRY(opd_settings_gather(&self->options, NULL, store, self->operf_scope >= 0, &settings));
 	OP_TRY(opd_config_init(&config, &settings));
+	config.scope = OP_MAX(self->operf_scope, OPD_MACHINE);
+	config.rotates = self->rotates;
 	OP_TRY(opd_config_check_machine(&config));
+	OP_TRY(opd_source_choose(&config));
 	OP_TRY(opd_ask_or_lock(store, "status", &running, &status));
 	if (running)
 		return op_error_hint(op_fail("a daemon is already running in %s", session_dir),
@@ -152,9 +158,11 @@ static struct op_error *run(struct op_tool *tool, void *context)
 
 int main(int argc, const char **argv)
 {
-	struct daemon self = { .ready = -1 };
+	struct daemon self = { .operf_scope = -1, .ready = -1 };
 	struct poptOption options[] = {
 		{ "ready-fd", 0, POPT_ARG_INT | POPT_ARGFLAG_DOC_HIDDEN, &self.ready, 0, NULL, NULL },
+		{ "operf-scope", 0, POPT_ARG_INT | POPT_ARGFLAG_DOC_HIDDEN, &self.operf_scope, 0, NULL, NULL },
+		{ "rotate", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &self.rotates, 0, NULL, NULL },
 		OP_OPTION_GROUP(self.options.table, "Settings:"),
 		POPT_TABLEEND,
 	};

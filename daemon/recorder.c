@@ -2,13 +2,13 @@
 
 #include "daemon/track/kernel.h"
 #include "daemon/track/tasks.h"
-#include "daemon/unwind/unwinder.h"
+#include "daemon/unwind/chain.h"
 #include "libop/file.h"
 #include "libop/naming.h"
 
 #define UNKNOWN "[unknown]"
 
-enum { THOROUGH_SWEEP_EVERY = 30 };
+enum { THOROUGH_SWEEP_EVERY = 30, USUAL_LONGEST_CHAIN = 127 };
 /* A node costs up to 64 bytes, in the batch and again in the open window; they get a quarter of --max-memory. */
 enum { MEMORY_A_NODE = 512, MAX_NODES = 1 << 21 };
 enum nowhere { UNMAPPED, UNKNOWN_KERNEL_CODE, HYPERVISOR, GUEST, CUT_OFF, NOWHERES };
@@ -26,6 +26,7 @@ struct opd_recorder {
 
 	/* Of the sample in hand. */
 	OP_VEC(struct opd_frame) frames;
+	struct op_numbers kernel_callers;
 	struct opd_user_frames user_frames;
 
 	struct opd_batch batch;
@@ -44,9 +45,9 @@ struct location {
 
 static void start_clocks(struct opd_recorder *recorder)
 {
-	recorder->batch.window.utc.start = op_now(CLOCK_REALTIME);
-	recorder->batch.window.boot_time.start = op_now(CLOCK_BOOTTIME);
-	recorder->started = op_now(CLOCK_MONOTONIC);
+	recorder->batch.window.utc.start = opd_host_clock(recorder->files.host, CLOCK_REALTIME);
+	recorder->batch.window.boot_time.start = opd_host_clock(recorder->files.host, CLOCK_BOOTTIME);
+	recorder->started = opd_host_clock(recorder->files.host, CLOCK_MONOTONIC);
 }
 
 static void begin_batch(struct opd_recorder *recorder)
@@ -67,6 +68,7 @@ static struct opd_image *create_nowhere(const char *path, const char *problem)
 struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct opd_host *host,
                                          struct opd_keeper *keeper, struct odb_window *manifest)
 {
+	const struct op_arch *arch = op_arch_find(op_facts_get(&manifest->facts, "architecture"));
 	struct opd_recorder *recorder = xmalloc(sizeof(*recorder));
 
 	*recorder = (struct opd_recorder){ .config = config, .manifest = manifest, .keeper = keeper };
@@ -81,18 +83,25 @@ struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct
 		create_nowhere("[guest]", "a virtual machine's code is named by profiling inside it");
 
 	recorder->nowhere[CUT_OFF] = opd_image_create(ODB_UNKNOWN_CODE, ODB_TRUNCATED_PATH);
-	recorder->longest_chain = op_kernel_setting("perf_event_max_stack", 127);
+	recorder->longest_chain = host->is_recording ? USUAL_LONGEST_CHAIN
+	                                             : op_kernel_setting("perf_event_max_stack", USUAL_LONGEST_CHAIN);
 	recorder->unwinder =
-		(struct opd_unwinder){ &recorder->files, op_arch_find(op_facts_get(&manifest->facts, "architecture")),
-		                       config->max_memory / 2, &recorder->batch.window.notes };
+		(struct opd_unwinder){ &recorder->files, arch, config->max_memory / 2, &recorder->batch.window.notes };
 
+	bool sees_kernel = false;
+
+	OP_EACH(event, &manifest->events)
+		sees_kernel |= event->kernel && config->sampler != OPD_PTRACE;
 	opd_kernel_init(&recorder->kernel, host, keeper, config->vmlinux ? config->vmlinux : ODB_KALLSYMS_PATH,
 	                op_facts_get(&manifest->facts, "kernel"));
-	if (recorder->kernel.hidden)
+	recorder->kernel.wants_functions = arch && arch->chain == OP_BACK_CHAIN && config->callgraph;
+	/* With the whole machine, even a user-only event may skid into the kernel. */
+	if ((sees_kernel || (!opd_config_follows_tasks(config) && !host->is_recording)) &&
+	    !opd_kernel_read(&recorder->kernel))
 		op_note(&manifest->notes, "%s", recorder->kernel.image->record.problem);
 	opd_files_init(&recorder->files, host, keeper);
 	opd_tasks_init(&recorder->tasks, &recorder->files);
-	opd_tasks_scan(&recorder->tasks);
+	opd_tasks_scan(&recorder->tasks, opd_config_follows_tasks(config) ? &config->pids : NULL);
 	OP_EACH(pid, &config->pids)
 		opd_tasks_select(&recorder->tasks, *pid);
 	begin_batch(recorder);
@@ -105,6 +114,7 @@ void opd_recorder_destroy(struct opd_recorder *recorder)
 		return;
 	opd_unwinder_deinit(&recorder->unwinder);
 	free(recorder->frames.items);
+	free(recorder->kernel_callers.items);
 	free(recorder->user_frames.items);
 	opd_tasks_deinit(&recorder->tasks);
 	opd_files_deinit(&recorder->files);
@@ -262,22 +272,21 @@ static bool add_frame(struct opd_recorder *recorder, struct location at)
 /* Adds the frames above the sampled one: the kernel's chain, and then the user's. Returns as add_frame does, of any. */
 static bool add_callers(struct opd_recorder *recorder, struct opd_thread *thread, const struct opd_record *record)
 {
-	const struct opd_stack *stack = &record->sample.stack;
-	struct op_cursor chain = stack->kernel_chain;
+	const struct op_numbers *callers = &recorder->kernel_callers;
 	enum opd_mode mode = record->sample.mode;
 	size_t depth = recorder->config->depth, sampled = mode == OPD_USER;
-	bool whole = (mode == OPD_USER || mode == OPD_KERNEL) && chain.left / 8 < recorder->longest_chain,
-	     generated = false;
+	bool whole = sampled, generated = false;
 
-	for (uint64_t inner = op_read_uint(&chain, 8);
-	     mode == OPD_KERNEL && chain.left && recorder->frames.count < depth;) {
-		/* What lies above the entry code was interrupted there, and made no call. */
-		bool was_interrupted = inner >= recorder->kernel.entry.start && inner < recorder->kernel.entry.end;
+	if (mode == OPD_KERNEL) {
+		enum opd_chain_end end = opd_follow_kernel_chain(&recorder->kernel, recorder->unwinder.arch, record,
+		                                                 recorder->longest_chain, &recorder->kernel_callers);
 
-		inner = op_read_uint(&chain, 8);
-		add_frame(recorder, locate_in_kernel(recorder, inner - !was_interrupted, record->time));
+		for (size_t i = 0; i < callers->count && recorder->frames.count < depth; i++)
+			add_frame(recorder, locate_in_kernel(recorder, callers->items[i], record->time));
+		whole = end != OPD_CHAIN_CUT && recorder->frames.count > callers->count;
+		if (end == OPD_CHAIN_SHORT && (whole &= recorder->frames.count < depth && !thread->process->in_kernel))
+			add_frame(recorder, (struct location){ .image = recorder->nowhere[CUT_OFF] });
 	}
-	whole &= !chain.left;
 	if (whole && (sampled || !thread->process->in_kernel)) {
 		whole = opd_unwind(&recorder->unwinder, thread, record, depth - recorder->frames.count + sampled,
 		                   &recorder->user_frames);
@@ -302,7 +311,7 @@ static const char *count_sample(struct opd_recorder *recorder, const struct opd_
 	    opd_kernel_is_idle(&recorder->kernel, record->sample.address))
 		return "idle";
 	struct opd_thread *thread = opd_tasks_thread(&recorder->tasks, record->pid, record->tid);
-	if (config->pids.count && !thread->process->selected)
+	if (config->pids.count && !thread->process->selected && !opd_config_follows_tasks(config))
 		return "outside --pid";
 	update_context(recorder, thread, record);
 
@@ -371,7 +380,7 @@ struct opd_sink opd_recorder_sink(struct opd_recorder *recorder)
 
 void opd_recorder_tick(struct opd_recorder *recorder)
 {
-	uint64_t now = op_now(CLOCK_MONOTONIC);
+	uint64_t now = opd_host_clock(recorder->files.host, CLOCK_MONOTONIC);
 
 	opd_tasks_settle_jits(&recorder->tasks, false,
 	                      &(struct opd_jit_sink){ &recorder->batch.window, store, recorder });
@@ -380,7 +389,8 @@ void opd_recorder_tick(struct opd_recorder *recorder)
 	if (now - recorder->swept < OP_SECOND)
 		return;
 	recorder->swept = now;
-	opd_tasks_sweep(&recorder->tasks, recorder->tasks.sweeps % THOROUGH_SWEEP_EVERY == 0);
+	opd_tasks_sweep(&recorder->tasks,
+	                recorder->tasks.sweeps % THOROUGH_SWEEP_EVERY == 0 && !recorder->files.host->is_recording);
 	opd_files_sweep(&recorder->files);
 	opd_unwinder_sweep(&recorder->unwinder);
 }
@@ -410,9 +420,9 @@ void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *requ
 {
 	struct odb_window *window = &recorder->batch.window;
 
-	window->utc.end = op_now(CLOCK_REALTIME);
-	window->boot_time.end = op_now(CLOCK_BOOTTIME);
-	window->duration = op_now(CLOCK_MONOTONIC) - recorder->started;
+	window->utc.end = opd_host_clock(recorder->files.host, CLOCK_REALTIME);
+	window->boot_time.end = opd_host_clock(recorder->files.host, CLOCK_BOOTTIME);
+	window->duration = opd_host_clock(recorder->files.host, CLOCK_MONOTONIC) - recorder->started;
 	if (request->verb == OPD_TELL_STATUS) {
 		submit_accounts(recorder, request);
 		return;

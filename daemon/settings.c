@@ -16,6 +16,7 @@ static const struct {
 	[OPD_SET_EVENT] = { "event", 'e', "SPEC",
 	                    "sample NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]]; repeatable (default: cycles, else the "
 	                    "timer)" },
+	[OPD_SET_CPU_TYPE] = { "cpu-type", 0, "ARCH/CPU", "take event names from this table (default: the CPU's own)" },
 	[OPD_SET_FREQUENCY] = { "frequency", 0, "HZ",
 	                        "samples a second and CPU, for events without a COUNT (default: 997)" },
 	[OPD_SET_CALLGRAPH] = { "callgraph", 'c', "HOW",
@@ -24,6 +25,8 @@ static const struct {
 	                          "how much of a stack is copied to unwind it (default: up to 60K)" },
 	[OPD_SET_MAX_MEMORY] = { "max-memory", 0, "SIZE",
 	                         "for buffers and unwind tables (default: a 32nd of the machine's)" },
+	[OPD_SET_SAMPLER] = { "sampler", 0, "HOW",
+	                      "perf, or ptrace for a command or --pid (default: auto, perf where it can)" },
 	[OPD_SET_SEPARATE] = { "separate", 'p', "LIST", "also keep apart: thread, cpu, all or none" },
 	[OPD_SET_PID] = { "pid", 0, "LIST", "record only these processes, and the children they start" },
 	[OPD_SET_CPU] = { "cpu", 0, "LIST", "record only these CPUs, such as 0,2-3" },
@@ -42,6 +45,17 @@ const char *opd_setting_name(enum opd_setting setting)
 	return descriptions[setting].name;
 }
 
+bool opd_is_flag_option(const char *word)
+{
+	for (size_t i = 0; i < OPD_SETTINGS; i++) {
+		const char *rest = op_after(word + 2, descriptions[i].name);
+
+		if (rest && *rest == '=')
+			return !descriptions[i].argument;
+	}
+	return false;
+}
+
 void opd_options_init(struct opd_options *options)
 {
 	struct poptOption *next = options->table;
@@ -54,10 +68,14 @@ void opd_options_init(struct opd_options *options)
 	options->table[OPD_SET_IDLE].arg = &options->idle;
 	*next++ = (struct poptOption)OP_FLAG("no-vmlinux", 0, &options->no_vmlinux,
 	                                     "use no vmlinux; kallsyms still names the kernel");
-	*next++ = (struct poptOption)OP_OPTION("session-dir", 0, &options->session_dir, "DIR",
-	                                       "where samples are kept (default: " ODB_DEFAULT_SESSION_DIR ")");
+	*next++ = (struct poptOption)OP_OPTION(
+		"session-dir", 0, &options->session_dir, "DIR",
+		options->default_session_dir ? "where samples are kept (default: " ODB_LOCAL_SESSION_DIR ")"
+					     : "where samples are kept (default: " ODB_DEFAULT_SESSION_DIR ")");
 	*next++ = (struct poptOption)OP_OPTION("config", 0, &options->config, "FILE",
-	                                       "read settings from FILE (default: " OPD_DEFAULT_CONFIG ")");
+	                                       options->default_session_dir
+	                                               ? "read settings from FILE"
+	                                               : "read settings from FILE (default: " OPD_DEFAULT_CONFIG ")");
 	*next = (struct poptOption)POPT_TABLEEND;
 }
 
@@ -69,9 +87,32 @@ void opd_options_prepare(int argc, const char **argv)
 			argv[i] = "--callgraph=auto";
 }
 
+void opd_options_prepare_for_command(const struct poptOption *options, int argc, const char **argv)
+{
+	for (int i = 1; i < argc && *argv[i] == '-' && strcmp(argv[i], "--") != 0; i++) {
+		if (strcmp(argv[i], "--callgraph") == 0 || strcmp(argv[i], "-g") == 0)
+			argv[i] = "--callgraph=auto";
+		else
+			i += op_option_takes_next(options, argv[i]);
+	}
+}
+
+void opd_options_set_letters(struct opd_options *options, const struct opd_letter *letters)
+{
+	for (struct poptOption *option = options->table; option->longName; option++) {
+		const struct opd_letter *given = letters;
+
+		while (given->name && strcmp(given->name, option->longName) != 0)
+			given++;
+		option->shortName = given->letter;
+	}
+}
+
 const char *opd_options_session_dir(const struct opd_options *options)
 {
-	return options->session_dir ? op_option_last(options->session_dir) : ODB_DEFAULT_SESSION_DIR;
+	return options->session_dir           ? op_option_last(options->session_dir)
+	       : options->default_session_dir ? options->default_session_dir
+	                                      : ODB_DEFAULT_SESSION_DIR;
 }
 
 /* The daemon runs in "/", and a saved setting is used from anywhere. */
@@ -275,14 +316,14 @@ struct op_error *opd_settings_save(const struct odb_store *store, const struct o
 	return op_error_prefix(error, "cannot write %s/" SAVED, store->path);
 }
 
-struct op_error *opd_settings_gather(const struct opd_options *options, const struct odb_store *store,
-                                     struct opd_settings *settings)
+struct op_error *opd_settings_gather(const struct opd_options *options, const struct opd_settings *typed,
+                                     const struct odb_store *store, bool for_operf, struct opd_settings *settings)
 {
-	OPD_SETTINGS_AUTO struct opd_settings typed = { 0 };
+	OPD_SETTINGS_AUTO struct opd_settings own = { 0 };
 
-	OP_TRY(opd_options_settings(options, &typed));
-	OP_TRY(opd_settings_read_config(options, settings));
-	OP_TRY(opd_settings_read_saved(store, settings));
-	opd_settings_overlay(settings, &typed);
+	OP_TRY(typed ? NULL : opd_options_settings(options, &own));
+	OP_TRY(for_operf && !options->config ? NULL : opd_settings_read_config(options, settings));
+	OP_TRY(opd_settings_read_saved(for_operf ? NULL : store, settings));
+	opd_settings_overlay(settings, typed ? typed : &own);
 	return NULL;
 }

@@ -11,9 +11,11 @@
 #define OPD_DEFAULT_CONFIG "/etc/opscope.conf"
 
 enum opd_setting {
+	OPD_SET_CPU_TYPE, /* before the events, which it gives meaning to */
 	OPD_SET_EVENT,
 	OPD_SET_FREQUENCY,
 	OPD_SET_CALLGRAPH,
+	OPD_SET_SAMPLER,
 	OPD_SET_SEPARATE,
 	OPD_SET_PID,
 	OPD_SET_CPU,
@@ -35,22 +37,37 @@ struct opd_settings {
 
 #define OPD_SETTINGS_AUTO OP_AUTO(opd_settings_deinit)
 
-/* The options that opctl and opscoped share. Must not move after opd_options_init. */
+enum { OPD_SESSION_DIR_OPTION = OPD_SETTINGS + 1 }; /* its place in the table */
+
+/* The options that opctl, operf and opscoped share. Must not move after opd_options_init. */
 struct opd_options {
 	char **values[OPD_SETTINGS];
 	char **session_dir, **config;
 	int idle, no_vmlinux;
+	const char *default_session_dir; /* NULL: the daemon's */
 	struct poptOption table[OPD_SETTINGS + 4];
 };
 
 void opd_options_init(struct opd_options *options);
 /* Spells out a --callgraph that has no value after it, which the option parser cannot tell. */
 void opd_options_prepare(int argc, const char **argv);
+/* The same where a command follows, so that a value attaches only with "=". `options` are all of the tool's. */
+void opd_options_prepare_for_command(const struct poptOption *options, int argc, const char **argv);
+
+struct opd_letter {
+	const char *name;
+	char letter;
+};
+
+/* Replaces all short options by those in a list that ends with zeroes. */
+void opd_options_set_letters(struct opd_options *options, const struct opd_letter *letters);
 const char *opd_options_session_dir(const struct opd_options *options);
 /* The command line's layer, with paths made absolute. */
 struct op_error *opd_options_settings(const struct opd_options *options, struct opd_settings *settings);
 
 const char *opd_setting_name(enum opd_setting setting);
+/* Whether "--NAME=VALUE" is a setting that takes no value on a command line. */
+bool opd_is_flag_option(const char *word);
 struct op_error *opd_settings_unset(struct opd_settings *settings, const char *name);
 void opd_settings_overlay(struct opd_settings *settings, const struct opd_settings *layer);
 /* Appends one "<prefix>NAME=VALUE" per value. */
@@ -61,8 +78,9 @@ struct op_error *opd_settings_read_config(const struct opd_options *options, str
 /* `store` may be NULL: nothing is saved yet. */
 struct op_error *opd_settings_read_saved(const struct odb_store *store, struct opd_settings *settings);
 struct op_error *opd_settings_save(const struct odb_store *store, const struct opd_settings *settings);
-/* All three layers. */
-struct op_error *opd_settings_gather(const struct opd_options *options, const struct odb_store *store,
-                                     struct opd_settings *settings);
+/* All three layers; `typed` may be NULL for the options' own. A run of operf's has no default file and nothing saved.
+ */
+struct op_error *opd_settings_gather(const struct opd_options *options, const struct opd_settings *typed,
+                                     const struct odb_store *store, bool for_operf, struct opd_settings *settings);
 
 #endif

@@ -273,12 +273,12 @@ static struct op_error *note_needed_images(const struct odb_store *store, struct
 	return NULL;
 }
 
-struct op_error *odb_store_reset(struct odb_store *store, struct op_intern *in_use)
+static struct op_error *drop_session(struct odb_store *store, const char *session, struct op_intern *in_use)
 {
 	OP_STRINGS struct op_strings kept = { 0 };
 	struct op_error *error = remove_dropped(store);
 
-	if (!error && renameat(store->samples, ODB_CURRENT, store->samples, DROPPED) && errno != ENOENT)
+	if (!error && renameat(store->samples, session, store->samples, DROPPED) && errno != ENOENT)
 		error = op_fail_errno(errno, "%s", "");
 	OP_TRY(op_error_prefix(error ? error : remove_dropped(store), "cannot drop the session in %s", store->path));
 
@@ -290,4 +290,21 @@ struct op_error *odb_store_reset(struct odb_store *store, struct op_intern *in_u
 		if (!op_intern_find(in_use, *name, strcspn(*name, "."), NULL))
 			unlinkat(store->images, *name, 0);
 	return NULL;
+}
+
+struct op_error *odb_store_reset(struct odb_store *store, struct op_intern *in_use)
+{
+	return drop_session(store, ODB_CURRENT, in_use);
+}
+
+struct op_error *odb_store_rotate(struct odb_store *store)
+{
+	OP_INTERN struct op_intern in_use = { 0 };
+	struct odb_usage usage;
+
+	odb_store_usage(store, &usage);
+	if (!usage.windows)
+		return NULL;
+	OP_TRY(drop_session(store, ODB_PREVIOUS, &in_use));
+	return odb_store_save(store, ODB_PREVIOUS);
 }

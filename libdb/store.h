@@ -14,11 +14,13 @@
 #include "libdb/window.h"
 
 #define ODB_DEFAULT_SESSION_DIR "/var/lib/oprofile"
+#define ODB_LOCAL_SESSION_DIR "./oprofile_data"
 #define ODB_STORE "opscope"
 #define ODB_SAMPLES "samples"
 #define ODB_IMAGES "images"
 #define ODB_LOCK "lock"
 #define ODB_CURRENT "current"
+#define ODB_PREVIOUS "previous"
 #define ODB_WINDOW_SUFFIX ".win"
 
 struct odb_store {
@@ -54,6 +56,8 @@ void odb_store_begin_window(struct odb_store *store, struct odb_window *window);
 /* On failure the session is as it was, and the call may be repeated. */
 struct op_error *odb_store_seal(struct odb_store *store, const struct odb_window *window);
 struct op_error *odb_store_save(struct odb_store *store, const char *name);
+/* Makes the current session the previous one, if it has samples, and drops that. */
+struct op_error *odb_store_rotate(struct odb_store *store);
 /* Drops the current session, and the kept images that neither a saved session nor `in_use` (keys) needs. */
 struct op_error *odb_store_reset(struct odb_store *store, struct op_intern *in_use);
 

@@ -117,6 +117,14 @@ static void set_content_hash(XXH128_hash_t hash, struct op_identity *identity)
 	memcpy(identity->bytes, canonical.digest, sizeof(canonical.digest));
 }
 
+bool op_running_kernel_build_id(struct op_identity *identity)
+{
+	OP_BUFFER struct op_buffer notes = { 0 };
+
+	return !op_failed(op_read_file(AT_FDCWD, "/sys/kernel/notes", OP_MAX_TEXT_FILE, &notes)) &&
+	       op_notes_build_id(op_cursor_over(notes.items, notes.count, OP_HOST_IS_BIG_ENDIAN), 4, identity);
+}
+
 void op_identity_of_bytes(const void *bytes, size_t size, struct op_identity *identity)
 {
 	set_content_hash(XXH3_128bits(bytes, size), identity);

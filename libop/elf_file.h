@@ -96,6 +96,7 @@ struct op_note_entry {
 bool op_next_note(struct op_cursor *notes, size_t alignment, struct op_note_entry *note);
 /* Finds the GNU build ID in a run of notes. */
 bool op_notes_build_id(struct op_cursor notes, size_t alignment, struct op_identity *identity);
+bool op_running_kernel_build_id(struct op_identity *identity);
 void op_identity_of_bytes(const void *bytes, size_t size, struct op_identity *identity);
 bool op_identity_equal(const struct op_identity *a, const struct op_identity *b);
 struct op_identity_text op_identity_hex(const struct op_identity *identity);

@@ -1,53 +1,107 @@
 #include "libop/event_spec.h"
 
+#include "libop/pfm.h"
+
 #include <ctype.h>
 #include <inttypes.h>
+#include <linux/perf_event.h>
 
-static struct op_error *find_event(const struct op_event_table *table, const char *name, struct op_event_spec *spec)
+enum { MAX_EVENTS = 32, MAX_COUNTERS = 64 };
+
+static struct op_error *no_such_mask(const struct op_table_event *event, const char *text)
 {
-	struct op_suggestion suggestion = { .word = name };
+	struct op_suggestion suggestion = { .word = text };
+	struct op_error *error = op_fail_usage("%s has no unit mask '%s'", event->name, text);
 
-	spec->event = op_event_table_find(table, name);
-	if (spec->event)
-		return NULL;
-	OP_EACH(event, &table->events)
-		op_suggest(&suggestion, event->name);
-	struct op_error *error = op_fail_usage("unknown event '%s'", name);
-	if (suggestion.best)
-		return op_error_hint(error, "Did you mean %s? ophelp lists the events.", suggestion.best);
-	return op_error_hint(error, "ophelp lists the events.");
+	OP_EACH(entry, &event->mask.entries)
+		if (entry->name && !isdigit((unsigned char)*text))
+			op_suggest(&suggestion, entry->name);
+	return suggestion.best ? op_error_hint(error, "Did you mean %s? See ophelp %s.", suggestion.best, event->name)
+	                       : op_error_hint(error, "Leave it out, or see ophelp %s.", event->name);
 }
 
-static struct op_error *choose_mask(const char *text, struct op_event_spec *spec)
+/* *chosen is the entry, or NULL for a combination of them. */
+static struct op_error *choose_mask(const struct op_table_event *event, const char *text, struct op_event_spec *spec,
+                                    const struct op_mask_entry **chosen)
 {
-	const struct op_unit_mask *mask = &spec->event->mask;
+	const struct op_unit_mask *mask = &event->mask;
 	const char *name = !*text ? mask->preset_name : isdigit((unsigned char)*text) ? NULL : text;
 	uint64_t allowed = 0;
 	unsigned matches = 0;
 
 	spec->unit_mask = mask->preset;
-	spec->mask_description = mask->entries.count ? "multiple flags" : "No unit mask";
 	if (*text && !name && !op_parse_number(text, 0, &spec->unit_mask))
 		return op_fail_usage("the unit mask '%s' is not a number", text);
 	OP_EACH(entry, &mask->entries) {
 		allowed |= entry->value;
-		if (name ? entry->name && strcasecmp(entry->name, name) == 0 : entry->value == spec->unit_mask) {
-			if (matches++)
-				continue;
-			spec->unit_mask = entry->value;
-			spec->mask_description = entry->description;
-		}
+		if (name ? entry->name && strcasecmp(entry->name, name) == 0 : entry->value == spec->unit_mask)
+			*chosen = matches++ ? *chosen : entry;
 	}
+	spec->mask_description = *chosen               ? (*chosen)->description
+	                         : mask->entries.count ? "multiple flags"
+	                                               : "No unit mask";
+	if (*chosen)
+		spec->unit_mask = (*chosen)->value;
 	if (matches > 1 && *text && !name)
-		return op_error_hint(
-			op_fail_usage("several unit masks of %s have the value %s", spec->event->name, text),
-			"Give the mask's name; ophelp %s lists them.", spec->event->name);
+		return op_error_hint(op_fail_usage("several unit masks of %s have the value %s", event->name, text),
+		                     "Give the mask's name; ophelp %s lists them.", event->name);
 	if (matches || !*text)
 		return NULL;
 	if (!name && (mask->type == OP_MASK_BITMASK || !mask->entries.count) && !(spec->unit_mask & ~allowed))
 		return NULL;
-	return op_error_hint(op_fail_usage("%s has no unit mask '%s'", spec->event->name, text),
-	                     "Leave it out, or see ophelp %s.", spec->event->name);
+	return no_such_mask(event, text);
+}
+
+/* The bits of x86's event select register that the flags after an entry's "extra:" stand for. */
+static uint64_t flag_bits(const struct op_mask_entry *entry)
+{
+	OP_STRINGS struct op_strings flags = { 0 };
+	uint64_t bits = 0;
+
+	op_split_list(entry && entry->flags ? entry->flags : "", &flags);
+	OP_EACH(flag, &flags)
+		bits |= strcasecmp(*flag, "edge") == 0  ? 1u << 18
+		        : strcasecmp(*flag, "any") == 0 ? 1u << 21
+		        : strcasecmp(*flag, "inv") == 0 ? 1u << 23
+		        : op_after(*flag, "cmask=")     ? (strtoul(*flag + 6, NULL, 16) & 0xff) << 24
+		                                        : 0;
+	return bits;
+}
+
+static struct op_error *encode_by_library(const struct op_table_event *event, const struct op_mask_entry *entry,
+                                          bool has_mask, struct op_event_spec *spec)
+{
+	/* A number that is no one entry's takes the place of the first entry's. */
+	const struct op_mask_entry *named = !has_mask ? NULL : entry ? entry : event->mask.entries.items;
+	OP_FREE char *masks = op_format("%s%s", named ? ":" : "", named ? named->name : "");
+
+	OP_TRY(op_pfm_encode(event, masks, &spec->encoding));
+	if (named && !entry)
+		spec->encoding.config[0] = (spec->encoding.config[0] & UINT64_C(0xf000000ff)) | spec->unit_mask << 8;
+	/* Masks may differ only in flags, and reports must tell them apart. */
+	spec->unit_mask = spec->encoding.config[0] >> 8 & 0xffffff;
+	return NULL;
+}
+
+static struct op_error *encode(const struct op_table_event *event, const char *mask, struct op_event_spec *spec)
+{
+	static const uint32_t types[] = { [OP_EVENT_RAW] = PERF_TYPE_RAW,
+		                          [OP_EVENT_HARDWARE] = PERF_TYPE_HARDWARE,
+		                          [OP_EVENT_SOFTWARE] = PERF_TYPE_SOFTWARE,
+		                          [OP_EVENT_CACHE] = PERF_TYPE_HW_CACHE };
+	const struct op_mask_entry *entry = NULL;
+
+	OP_TRY(choose_mask(event, mask, spec, &entry));
+	if (event->family == OP_EVENT_PFM)
+		return encode_by_library(event, entry, *mask, spec);
+	if (event->family == OP_EVENT_SYSFS) {
+		spec->pmu = event->pmu;
+		return op_pmu_encode(event->pmu, event->terms ? event->terms : event->name, &spec->encoding);
+	}
+	spec->encoding.type = types[event->family];
+	spec->encoding.config[0] = event->code | spec->unit_mask << event->mask_shift | flag_bits(entry);
+	spec->unit_mask |= flag_bits(entry) >> 8;
+	return NULL;
 }
 
 static struct op_error *parse_switch(const char *field, const char *text, bool *on)
@@ -58,30 +112,108 @@ static struct op_error *parse_switch(const char *field, const char *text, bool *
 	return NULL;
 }
 
-struct op_error *op_event_spec_parse(const struct op_event_table *table, const char *text, struct op_event_spec *spec)
+struct op_error *op_event_spec_parse(struct op_event_catalog *catalog, const char *text, struct op_event_spec *spec)
 {
 	enum { NAME, COUNT, MASK, KERNEL, USER, FIELDS };
 	OP_FREE char *copy = xstrdup(text);
-	const char *field[FIELDS];
-	char *rest = copy;
+	char *field[FIELDS], *rest = copy, *end = copy + strlen(copy), *dot;
+	const struct op_table_event *event = NULL;
 
-	*spec = (struct op_event_spec){ 0 };
 	for (size_t i = 0; i < FIELDS; i++)
-		field[i] = rest ? op_trim(strsep(&rest, ":")) : "";
+		field[i] = rest ? op_trim(strsep(&rest, ":")) : end;
 	if (rest)
 		return op_fail_usage("'%s' has more fields than NAME:COUNT:UNITMASK:KERNEL:USER", text);
-	OP_TRY(find_event(table, field[NAME], spec));
+	/* Intel's and AMD's manuals write NAME.MASK. */
+	if (!*field[MASK] && !strchr(field[NAME], '/') && (dot = strchr(field[NAME], '.'))) {
+		*dot = 0;
+		field[MASK] = dot + 1;
+	}
+	OP_TRY(op_event_catalog_find(catalog, field[NAME], &event));
+	*spec = (struct op_event_spec){ event->name, *event->description ? event->description : event->name,
+		                        .counter = -1 };
+	OP_EACH(counter, &event->counters)
+		spec->counters |= *counter < MAX_COUNTERS ? UINT64_C(1) << *counter : 0;
 
-	uint64_t minimum = OP_MAX(spec->event->minimum, 1);
+	uint64_t minimum = OP_MAX(event->minimum, 1);
 	if (*field[COUNT] &&
 	    (!op_parse_number(field[COUNT], 0, &spec->count) || spec->count < minimum || spec->count > INT64_MAX))
 		return op_error_hint(op_fail_usage("'%s' is no count for %s, which needs a number of at least %" PRIu64,
-		                                   field[COUNT], spec->event->name, minimum),
+		                                   field[COUNT], event->name, minimum),
 		                     "COUNT is the number of events between samples; --frequency sets a rate.");
-	OP_TRY(choose_mask(field[MASK], spec));
+	OP_TRY(encode(event, field[MASK], spec));
 	OP_TRY(parse_switch("KERNEL", field[KERNEL], &spec->kernel));
 	OP_TRY(parse_switch("USER", field[USER], &spec->user));
 	if (!spec->kernel && !spec->user)
 		return op_fail_usage("'%s' counts neither kernel nor user code", text);
+	return NULL;
+}
+
+void op_event_list_split(const char *list, struct op_strings *items)
+{
+	OP_BUFFER struct op_buffer quoted = { 0 };
+
+	for (bool in_terms = false; *list; in_terms ^= *list++ == '/') {
+		op_write_bytes(&quoted, "\\", in_terms && *list == ',');
+		op_write_bytes(&quoted, list, 1);
+	}
+	op_split_list(op_buffer_text(&quoted), items);
+}
+
+struct op_error *op_event_specs_add(struct op_event_specs *specs, struct op_event_catalog *catalog, const char *text)
+{
+	struct op_event_spec spec = { 0 };
+
+	OP_TRY(op_event_spec_parse(catalog, text, &spec));
+	OP_EACH(known, specs)
+		if (strcmp(known->name, spec.name) == 0 && known->unit_mask == spec.unit_mask &&
+		    known->kernel == spec.kernel && known->user == spec.user)
+			return op_fail_usage("%s is given twice", spec.name);
+	if (specs->count == MAX_EVENTS)
+		return op_fail_usage("at most %d events can be sampled at once", MAX_EVENTS);
+	*OP_PUSH(specs) = spec;
+	return NULL;
+}
+
+/* Finds `spec` a counter, moving others if need be. `tried` collects the counters that it looked at. */
+static bool place(struct op_event_spec *spec, struct op_event_spec **holders, uint64_t *tried)
+{
+	for (int moving = 0; moving < 2; moving++) {
+		for (int counter = 0; counter < MAX_COUNTERS; counter++) {
+			if (!((spec->counters & ~*tried) >> counter & 1) || (holders[counter] && !moving))
+				continue;
+			*tried |= UINT64_C(1) << counter;
+			if (!holders[counter] || place(holders[counter], holders, tried)) {
+				holders[counter] = spec;
+				spec->counter = counter;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+struct op_error *op_event_specs_place(struct op_event_specs *specs)
+{
+	struct op_event_spec *holders[MAX_COUNTERS] = { 0 };
+
+	OP_EACH(spec, specs) {
+		OP_STRINGS struct op_strings rivals = { 0 };
+		OP_STRINGS struct op_strings counters = { 0 };
+		uint64_t tried = 0;
+
+		if (!spec->counters || place(spec, holders, &tried))
+			continue;
+		for (int counter = 0; counter < MAX_COUNTERS; counter++) {
+			if (tried >> counter & 1) {
+				op_strings_add(&rivals, holders[counter]->name);
+				op_note(&counters, "%d", counter);
+			}
+		}
+		OP_FREE char *names = op_strings_join(&rivals, ", ");
+		OP_FREE char *numbers = op_strings_join(&counters, ", ");
+		return op_error_hint(op_fail_usage("%s and %s cannot be counted at once: they have only counter%s %s",
+		                                   names, spec->name, counters.count > 1 ? "s" : "", numbers),
+		                     "Sample them in separate runs; ophelp shows each event's counters.");
+	}
 	return NULL;
 }

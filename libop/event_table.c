@@ -1,5 +1,7 @@
 #include "libop/event_table.h"
 
+#include "libop/cpu_type.h"
+#include "libop/event_places.h"
 #include "libop/file.h"
 #include "libop/naming.h"
 #include "libop/portable_table.h"
@@ -9,11 +11,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_INCLUDE_DEPTH = 8, MAX_TABLE_FILES = 64, MAX_MASK_ENTRIES = 64 };
+enum { MAX_INCLUDE_DEPTH = 8, MAX_TABLE_FILES = 256, MAX_MASK_ENTRIES = 64, MAX_COUNTER = 255 };
 
 struct parser {
 	struct op_event_table *table;
 	OP_VEC(struct op_unit_mask) masks;
+	struct op_numbers counters; /* what "cpuid" stands for */
+	unsigned mask_shift;
 	unsigned depth, files;
 };
 
@@ -31,6 +35,16 @@ static void mask_deinit(struct op_unit_mask *mask)
 	free(mask->preset_name);
 }
 
+static void event_deinit(struct op_table_event *event)
+{
+	free(event->name);
+	free(event->description);
+	free(event->pmu);
+	free(event->terms);
+	free(event->counters.items);
+	mask_deinit(&event->mask);
+}
+
 /* Splits "tag:value". `seen` and `repeatable` have a bit for each tag. */
 static struct op_error *next_tag(char *word, const char *const *tags, unsigned repeatable, unsigned *seen,
                                  unsigned *tag, char **value)
@@ -46,10 +60,10 @@ static struct op_error *next_tag(char *word, const char *const *tags, unsigned r
 	return NULL;
 }
 
-static struct op_error *parse_hex(const char *text, uint64_t *value)
+static struct op_error *parse_hex(const char *text, int bits, uint64_t *value)
 {
-	if (!op_parse_number(text, 16, value) || *value > UINT32_MAX)
-		return op_fail("'%s' is not a hexadecimal number of at most 32 bits", text);
+	if (!op_parse_number(text, 16, value) || *value > UINT64_MAX >> (64 - bits))
+		return op_fail("'%s' is not a hexadecimal number of at most %d bits", text, bits);
 	return NULL;
 }
 
@@ -67,7 +81,7 @@ static struct op_error *parse_mask_head(struct op_unit_mask *mask, char *line)
 		else if (tag == TYPE)
 			OP_TRY(op_parse_choice(value, types, &type));
 		else if (strncasecmp(value, "0x", 2) == 0 || op_parse_number(value, 10, &mask->preset))
-			OP_TRY(parse_hex(value, &mask->preset));
+			OP_TRY(parse_hex(value, 32, &mask->preset));
 		else
 			mask->preset_name = xstrdup(value);
 	}
@@ -81,7 +95,7 @@ static struct op_error *parse_mask_entry(struct op_unit_mask *mask, char *line)
 		return op_fail("a unit mask has at most %d entries", MAX_MASK_ENTRIES);
 	struct op_mask_entry *entry = OP_PUSH(&mask->entries);
 
-	OP_TRY(parse_hex(op_next_word(&line), &entry->value));
+	OP_TRY(parse_hex(op_next_word(&line), 32, &entry->value));
 	line = op_trim(line);
 	if (strncasecmp(line, "extra:", 6) == 0) {
 		entry->flags = xstrdup(op_next_word(&line) + 6);
@@ -128,7 +142,19 @@ static struct op_error *add_mask(const struct parser *parser, const char *name, 
 	return op_fail("the unit mask '%s' is not in unit_masks", name);
 }
 
-enum event_tag { EVENT, COUNTERS, UM, MINIMUM, NAME, FILTER, EXT };
+static struct op_error *set_counters(const struct parser *parser, const char *list, struct op_numbers *counters)
+{
+	if (strncasecmp(list, "cpuid", 5) != 0)
+		return op_parse_numbers(list, MAX_COUNTER, counters);
+	OP_EACH(counter, &parser->counters)
+		*OP_PUSH(counters) = *counter;
+	OP_TRY(list[5] ? op_parse_numbers(list + 5, MAX_COUNTER, counters) : NULL);
+	if (!parser->counters.count)
+		counters->count = 0;
+	return NULL;
+}
+
+enum event_tag { EVENT, COUNTERS, UM, MINIMUM, NAME, FILTER, EXT, PMU };
 
 static struct op_error *set_event_tag(struct parser *parser, struct op_table_event *event, enum event_tag tag,
                                       const char *value)
@@ -140,9 +166,9 @@ static struct op_error *set_event_tag(struct parser *parser, struct op_table_eve
 
 	switch (tag) {
 	case EVENT:
-		return parse_hex(value, &event->code);
+		return parse_hex(value, 64, &event->code);
 	case COUNTERS:
-		return strcasecmp(value, "cpuid") == 0 ? NULL : op_parse_numbers(value, 255, &event->counters);
+		return set_counters(parser, value, &event->counters);
 	case UM:
 		op_split_list(value, &masks);
 		OP_EACH(name, &masks)
@@ -155,6 +181,9 @@ static struct op_error *set_event_tag(struct parser *parser, struct op_table_eve
 		return *value && !strpbrk(value, "/.") ? NULL : op_fail("'%s' is empty or holds '/' or '.'", value);
 	case FILTER:
 		return op_parse_range(value, 0, 63, &bit);
+	case PMU:
+		event->pmu = xstrdup(value);
+		return NULL;
 	case EXT:
 		OP_TRY(op_parse_choice(value, families, &family));
 		event->family = family;
@@ -164,7 +193,17 @@ static struct op_error *set_event_tag(struct parser *parser, struct op_table_eve
 
 static struct op_error *parse_event_line(struct parser *parser, char *line, bool indented)
 {
-	static const char *const tags[] = { "event", "counters", "um", "minimum", "name", "filter", "ext", NULL };
+	static const char *const tags[] = {
+		"event", "counters", "um", "minimum", "name", "filter", "ext", "pmu", NULL
+	};
+	enum op_match_key key;
+	const char *glob;
+
+	if (strncasecmp(line, "match:", 6) == 0)
+		return op_parse_match(line + 6, &key, &glob);
+	/* The table that was asked for knows its CPU better than one that it includes. */
+	if (strncasecmp(line, "counters:", 9) == 0 && !strchr(line + 9, ':'))
+		return parser->counters.count ? NULL : op_parse_numbers(line + 9, MAX_COUNTER, &parser->counters);
 	struct op_table_event *event = OP_PUSH(&parser->table->events);
 	unsigned seen = 0, tag = 0;
 
@@ -173,15 +212,32 @@ static struct op_error *parse_event_line(struct parser *parser, char *line, bool
 		OP_TRY(op_error_prefix(set_event_tag(parser, event, tag, value), "%s", tags[tag]));
 	}
 	event->description = xstrdup(op_trim(line + (*line == ':')));
-	return event->name && seen >> EVENT & 1 ? NULL : op_fail("an event needs the tags event and name");
+	event->mask_shift = parser->mask_shift;
+	if (event->pmu)
+		event->family = OP_EVENT_SYSFS;
+	return event->name && (event->pmu || seen >> EVENT & 1) ? NULL
+	                                                        : op_fail("an event needs the tags event and name");
+}
+
+static struct op_error *no_such_table(const char *cpu_type, struct op_error *error)
+{
+	OP_STRINGS struct op_strings known = { 0 };
+	struct op_suggestion suggestion = { .word = cpu_type };
+
+	op_event_table_names(&known);
+	OP_EACH(name, &known)
+		op_suggest(&suggestion, *name);
+	OP_EACH(name, &known)
+		if (strcasecmp(lbasename(*name), cpu_type) == 0)
+			suggestion.best = *name;
+	return suggestion.best ? op_error_hint(error, "Did you mean %s? A CPU type is ARCH/CPU.", suggestion.best)
+	                       : op_error_hint(error, "A CPU type is ARCH/CPU, and ophelp --list-cpu-types shows them; "
+	                                              "OPROFILE_EVENTS_DIR names another directory of tables.");
 }
 
 static struct op_error *read_table(const char *cpu_type, const char *file, char **path, struct op_buffer *content)
 {
-	const char *chosen = secure_getenv("OPROFILE_EVENTS_DIR");
-	const char *directory = chosen && *chosen ? chosen : OP_EVENTS_DIR;
-
-	*path = op_format("%s/%s/%s", directory, cpu_type, file);
+	*path = op_event_table_path(cpu_type, file);
 	if (strcmp(cpu_type, OP_PORTABLE_TABLE) == 0 && access(*path, F_OK)) {
 		const char *text = strcmp(file, "events") == 0 ? op_portable_events : op_portable_unit_masks;
 
@@ -189,10 +245,34 @@ static struct op_error *read_table(const char *cpu_type, const char *file, char 
 		return NULL;
 	}
 	struct op_error *error = op_read_file(AT_FDCWD, *path, OP_MAX_TEXT_FILE, content);
-	if (error && error->errnum == ENOENT)
-		op_error_hint(error, "A CPU type is ARCH/CPU, a directory under %s; OPROFILE_EVENTS_DIR names another.",
-		              directory);
+	if (error && error->errnum == ENOENT && strcmp(file, "unit_masks") == 0)
+		op_error_clear(&error);
+	else if (error && error->errnum == ENOENT)
+		no_such_table(cpu_type, error);
 	return op_error_prefix(error, "cannot read %s", *path);
+}
+
+/* Of the events from `first` on, keeps those in a blank-separated list, if there is one. */
+static struct op_error *keep_named(struct op_event_table *table, size_t first, char *names)
+{
+	struct op_table_event *events = table->events.items;
+	size_t kept = first;
+
+	for (const char *name; (name = op_next_word(&names)); kept++) {
+		size_t at = kept;
+
+		while (at < table->events.count && !op_same_event_name(name, events[at].name))
+			at++;
+		if (at == table->events.count)
+			return op_fail("the included table has no event '%s', or it is named twice", name);
+		struct op_table_event found = events[at];
+
+		events[at] = events[kept];
+		events[kept] = found;
+	}
+	while (kept > first && table->events.count > kept)
+		event_deinit(&events[--table->events.count]);
+	return NULL;
 }
 
 static struct op_error *parse_file(struct parser *parser, const char *cpu_type, const char *file, line_parser *parse)
@@ -210,8 +290,14 @@ static struct op_error *parse_file(struct parser *parser, const char *cpu_type, 
 		struct op_error *error;
 
 		if (strncasecmp(line, "include:", 8) == 0) {
+			size_t first = parser->table->events.count;
+			char *names = line + 8;
+			const char *included = op_next_word(&names);
+
 			parser->depth++;
-			error = parse_file(parser, op_trim(line + 8), file, parse);
+			error = included ? parse_file(parser, included, file, parse)
+			                 : op_fail("include: needs an ARCH/CPU");
+			error = error ? error : keep_named(parser->table, first, names);
 			parser->depth--;
 		} else {
 			error = parse(parser, line, lines.indented);
@@ -223,7 +309,7 @@ static struct op_error *parse_file(struct parser *parser, const char *cpu_type, 
 
 struct op_error *op_event_table_load(const char *cpu_type, struct op_event_table *table)
 {
-	struct parser parser = { .table = table };
+	struct parser parser = { .table = table, .mask_shift = op_after(cpu_type, "ppc") ? 32 : 8 };
 	struct op_error *error = parse_file(&parser, cpu_type, "unit_masks", parse_mask_line);
 
 	if (!error)
@@ -231,25 +317,27 @@ struct op_error *op_event_table_load(const char *cpu_type, struct op_event_table
 	OP_EACH(mask, &parser.masks)
 		mask_deinit(mask);
 	free(parser.masks.items);
+	free(parser.counters.items);
 	return error;
 }
 
 const struct op_table_event *op_event_table_find(const struct op_event_table *table, const char *name)
 {
-	OP_EACH(event, &table->events)
-		if (op_same_event_name(name, event->name))
+	const struct op_table_event *found = NULL;
+
+	OP_EACH(event, &table->events) {
+		if (strcmp(name, event->name) == 0)
 			return event;
-	return NULL;
+		if (!found && op_same_event_name(name, event->name))
+			found = event;
+	}
+	return found;
 }
 
 void op_event_table_deinit(struct op_event_table *table)
 {
-	OP_EACH(event, &table->events) {
-		free(event->name);
-		free(event->description);
-		free(event->counters.items);
-		mask_deinit(&event->mask);
-	}
+	OP_EACH(event, &table->events)
+		event_deinit(event);
 	free(table->events.items);
 	*table = (struct op_event_table){ 0 };
 }

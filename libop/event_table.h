@@ -23,15 +23,25 @@ struct op_unit_mask {
 	OP_VEC(struct op_mask_entry) entries;
 };
 
-/* Which of the kernel's event families a code belongs to: the tag "ext". */
-enum op_event_family { OP_EVENT_RAW, OP_EVENT_HARDWARE, OP_EVENT_SOFTWARE, OP_EVENT_CACHE };
+/* Which of the kernel's event families a code belongs to (the tag "ext"), or else who knows the code. */
+enum op_event_family {
+	OP_EVENT_RAW,
+	OP_EVENT_HARDWARE,
+	OP_EVENT_SOFTWARE,
+	OP_EVENT_CACHE,
+	OP_EVENT_SYSFS,
+	OP_EVENT_PFM
+};
 
 struct op_table_event {
 	char *name;
 	char *description;
 	uint64_t code;
 	enum op_event_family family;
+	char *pmu;   /* for the last two families */
+	char *terms; /* for sysfs; NULL: the name */
 	uint64_t minimum;
+	unsigned mask_shift;        /* where the unit mask goes in the code */
 	struct op_numbers counters; /* empty: any */
 	struct op_unit_mask mask;   /* the event's own copy */
 };
@@ -43,10 +53,11 @@ struct op_event_table {
 #define OP_EVENT_TABLE OP_AUTO(op_event_table_deinit)
 
 /*
- * Appends the table of a CPU type such as "ppc/e500", from $OPROFILE_EVENTS_DIR or else the installed
- * tables. The portable table is also built in, so that a collector copied to a board needs no files.
+ * Appends the table of a CPU type such as "ppc/e500". The portable table is also built in, so that a collector
+ * copied to a board needs no files.
  */
 struct op_error *op_event_table_load(const char *cpu_type, struct op_event_table *table);
+/* An event that is spelt exactly so comes before one that matches as op_same_event_name has it. */
 const struct op_table_event *op_event_table_find(const struct op_event_table *table, const char *name);
 void op_event_table_deinit(struct op_event_table *table);
 

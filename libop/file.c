@@ -93,6 +93,14 @@ struct op_error *op_list_directory(int dir, struct op_strings *names)
 	return NULL;
 }
 
+void op_list_path(const char *path, struct op_strings *names)
+{
+	OP_CLOSE int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (dir >= 0)
+		op_failed(op_list_directory(dir, names));
+}
+
 struct op_error *op_memory_file(const void *bytes, size_t size, int *fd)
 {
 	OP_CLOSE int made = memfd_create("opscope", MFD_CLOEXEC);

@@ -23,6 +23,8 @@ struct op_error *op_open_parent(int dir, const char *path, mode_t create_mode, i
 struct op_error *op_make_directory(const char *path, mode_t mode, int *fd);
 /* The names in a directory, sorted. */
 struct op_error *op_list_directory(int dir, struct op_strings *names);
+/* The same by path; none if it cannot be read. */
+void op_list_path(const char *path, struct op_strings *names);
 /* A nameless file in memory. */
 struct op_error *op_memory_file(const void *bytes, size_t size, int *fd);
 

@@ -2,6 +2,7 @@
 
 #include "libop/file.h"
 
+#include <sys/auxv.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -56,15 +57,39 @@ static char *find_field(const char *text, const char *key, char separator)
 	return NULL;
 }
 
+static unsigned long number_field(const char *text, const char *key)
+{
+	OP_FREE char *value = find_field(text, key, ':');
+
+	return value ? strtoul(value, NULL, 0) : 0;
+}
+
+/* Cores of two kinds have no one MIDR, and so only their common events. */
+static void parse_arm(const char *cpuinfo, struct op_facts *facts)
+{
+	unsigned long maker = number_field(cpuinfo, "CPU implementer"), part = number_field(cpuinfo, "CPU part");
+
+	if (!maker)
+		return;
+	take_fact(facts, "cpu", op_format("Arm implementer 0x%02lx part 0x%03lx", maker, part));
+	for (const char *core = cpuinfo; (core = strstr(core, "CPU part")); core++)
+		if (number_field(core, "CPU part") != part)
+			return;
+	take_fact(facts, "midr",
+	          op_format("%02lx%lxf%03lx%lx", maker, number_field(cpuinfo, "CPU variant"), part,
+	                    number_field(cpuinfo, "CPU revision")));
+}
+
 void op_machine_parse_cpuinfo(const char *cpuinfo, struct op_facts *facts)
 {
 	static const char *const models[] = { "model name", "cpu", "processor [0]" };
 	static const char *const speeds[] = { "cpu MHz", "clock", "CPU speed" };
-	OP_FREE char *maker = find_field(cpuinfo, "CPU implementer", ':');
-	OP_FREE char *part = find_field(cpuinfo, "CPU part", ':');
+	OP_FREE char *revision = find_field(cpuinfo, "revision", ':');
+	const char *pvr = revision ? strstr(revision, "(pvr ") : NULL;
 
-	if (maker && part)
-		take_fact(facts, "cpu", op_format("Arm implementer %s part %s", maker, part));
+	parse_arm(cpuinfo, facts);
+	if (pvr && strlen(pvr) >= strlen("(pvr 8021 0022"))
+		take_fact(facts, "pvr", op_format("%.4s%.4s", pvr + 5, pvr + 10));
 	for (size_t i = 0; i < OP_COUNT(models); i++) {
 		OP_FREE char *speed = find_field(cpuinfo, speeds[i], ':');
 
@@ -88,6 +113,8 @@ void op_machine_describe(struct op_facts *facts)
 	}
 	take_fact(facts, "system", find_field(release, "PRETTY_NAME", '='));
 	op_machine_parse_cpuinfo(cpuinfo, facts);
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number */
+	op_facts_set(facts, "platform", (const char *)getauxval(AT_PLATFORM));
 	take_fact(facts, "online-cpus", op_read_value("/sys/devices/system/cpu/online"));
 	op_facts_set(facts, "memory", op_format_size(op_machine_memory()).text);
 	take_fact(facts, "page-size", op_format("%ld", sysconf(_SC_PAGESIZE)));

@@ -21,7 +21,7 @@ const char *op_facts_get(const struct op_facts *facts, const char *name);
 void op_facts_deinit(struct op_facts *facts);
 
 void op_machine_describe(struct op_facts *facts);
-/* Sets "cpu" and "mhz" from the text of /proc/cpuinfo, of any architecture. */
+/* Sets "cpu", "mhz", and "midr" or "pvr", from the text of /proc/cpuinfo, of any architecture. */
 void op_machine_parse_cpuinfo(const char *cpuinfo, struct op_facts *facts);
 struct op_error *op_machine_online_cpus(struct op_numbers *cpus);
 uint64_t op_machine_memory(void);

@@ -42,14 +42,27 @@ bool op_same_event_name(const char *a, const char *b)
 	return !*a && !*b;
 }
 
+void op_find_commands(const char *name, struct op_strings *paths)
+{
+	OP_FREE char *directories = xstrdup(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin");
+
+	for (char *rest = directories; rest;) {
+		const char *directory = strsep(&rest, ":");
+		OP_FREE char *path = op_format("%s/%s", *directory ? directory : ".", name);
+
+		if (access(path, X_OK) == 0)
+			op_strings_add(paths, path);
+	}
+}
+
 /* A command such as python3 is often a link, and processes show what it leads to. */
 static void add_command(const char *name, struct op_strings *patterns)
 {
-	OP_FREE char *directories = op_copy(getenv("PATH"));
+	OP_STRINGS struct op_strings paths = { 0 };
 
-	for (char *rest = directories; rest;) {
-		OP_FREE char *path = op_format("%s/%s", strsep(&rest, ":"), name);
-		OP_FREE char *real = realpath(path, NULL);
+	op_find_commands(name, &paths);
+	OP_EACH(path, &paths) {
+		OP_FREE char *real = realpath(*path, NULL);
 
 		if (real && strcmp(lbasename(real), name) != 0)
 			op_note(patterns, "%s", real);

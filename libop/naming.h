@@ -14,6 +14,8 @@ int op_compare_aliases(const char *a, enum op_binding a_binding, const char *b, 
 /* Event names match in any letter case, and '_' matches '-'. */
 bool op_same_event_name(const char *a, const char *b);
 
+/* Appends each executable of that name in PATH. */
+void op_find_commands(const char *name, struct op_strings *paths);
 /* Appends a comma list of image patterns. A relative path, link, command or soname also stands for what it leads to. */
 void op_add_image_patterns(const char *list, struct op_strings *patterns);
 /* A pattern is a glob or a literal, for the whole path if it has a '/', else for the last component. */

@@ -53,7 +53,7 @@ static int report(struct op_tool *tool, struct op_error *error)
 	if (error->usage && !error->hint)
 		op_error_hint(error, "See %s --help.", tool->name);
 	OP_FREE char *text = op_error_text(error);
-	int status = error->usage ? 2 : 1;
+	int status = tool->status > 2 ? tool->status : error->usage ? 2 : 1;
 
 	op_print_line(stderr, "%s: %s", tool->name, text);
 	op_error_destroy(error);
@@ -61,14 +61,10 @@ static int report(struct op_tool *tool, struct op_error *error)
 }
 
 /* The daemon needs a descriptor per CPU and event, a report a few per image. */
-static void raise_descriptor_limit(void)
+static void raise_descriptor_limit(struct rlimit *given)
 {
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
+	if (getrlimit(RLIMIT_NOFILE, given) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ given->rlim_max, given->rlim_max });
 }
 
 int op_tool_main(struct op_tool *tool, int argc, const char **argv,
@@ -77,7 +73,9 @@ int op_tool_main(struct op_tool *tool, int argc, const char **argv,
 	int help = 0, usage = 0, version = 0;
 	struct poptOption general[] = {
 		OP_FLAG("help", '?', &help, "show this help"),
-		OP_FLAG("usage", 0, &usage, "list the options briefly"),
+		{ NULL, tool->runs_a_command ? 'h' : '?', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &help, 0, NULL,
+		  NULL },
+		OP_FLAG("usage", tool->runs_a_command ? 'u' : 0, &usage, "list the options briefly"),
 		OP_FLAG("version", 'v', &version, "show the version"),
 		POPT_TABLEEND,
 	};
@@ -86,13 +84,15 @@ int op_tool_main(struct op_tool *tool, int argc, const char **argv,
 		OP_OPTION_GROUP(general, "Help:"),
 		POPT_TABLEEND,
 	};
-	poptContext parser = poptGetContext(tool->name, argc, argv, all, POPT_CONTEXT_NO_EXEC);
+	poptContext parser =
+		poptGetContext(tool->name, argc, argv, all,
+	                       POPT_CONTEXT_NO_EXEC | (tool->runs_a_command ? POPT_CONTEXT_POSIXMEHARDER : 0));
 	OP_STRINGS struct op_strings words = { 0 };
 	struct op_error *error = NULL;
 
 	xmalloc_set_program_name(tool->name);
 	setlocale(LC_CTYPE, "C.UTF-8"); /* and no other category: output is the same in every locale */
-	raise_descriptor_limit();
+	raise_descriptor_limit(&tool->descriptor_limit);
 	for (int i = 0; i < argc; i++)
 		op_strings_add(&words, i ? argv[i] : tool->name);
 	tool->command_line = op_strings_join(&words, " ");
@@ -139,6 +139,19 @@ void op_option_list(char *const *values, struct op_strings *items)
 {
 	for (; values && *values; values++)
 		op_split_list(*values, items);
+}
+
+bool op_option_takes_next(const struct poptOption *option, const char *word)
+{
+	for (; !is_end(option); option++) {
+		unsigned kind = option->argInfo & POPT_ARG_MASK;
+
+		if (kind == POPT_ARG_INCLUDE_TABLE ? op_option_takes_next(option->arg, word)
+		    : word[1] == '-'               ? kind && option->longName && strcmp(word + 2, option->longName) == 0
+		                                   : kind && word[1] && word[1] == option->shortName && !word[2])
+			return true;
+	}
+	return false;
 }
 
 struct op_error *op_option_choice(const char *name, char *const *values, const char *const *choices, unsigned *index)

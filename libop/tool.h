@@ -9,6 +9,7 @@
 
 #include <popt.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 /* An option with a value. Every occurrence is collected in `values`, a NULL-terminated char **. */
 #define OP_OPTION(name, letter, values, argument, help)                \
@@ -30,12 +31,14 @@ struct op_tool {
 	const char *synopsis;
 	const char *epilogue; /* the end of --help, with an example */
 	struct poptOption *options;
+	bool runs_a_command; /* options end at the first other word; -h and -u are help and usage */
 
 	/* Set by op_tool_main. */
 	struct op_strings arguments; /* what is not an option */
 	char *command_line;
-	struct op_strings notes; /* printed on stderr before any error */
-	int status;              /* the status if `run` returns no error */
+	struct rlimit descriptor_limit; /* as it was given to us */
+	struct op_strings notes;        /* printed on stderr before any error */
+	int status;                     /* the status if `run` returns no error, or if it is above 2 */
 };
 
 /* Parses the command line, calls `run`, reports, and returns the exit status. */
@@ -46,6 +49,8 @@ void op_tool_flush_notes(struct op_tool *tool);
 /* Of an OP_OPTION: the last value or NULL; the items of all its comma lists. */
 const char *op_option_last(char *const *values);
 void op_option_list(char *const *values, struct op_strings *items);
+/* Whether a word of the command line is an option whose value is the next word. */
+bool op_option_takes_next(const struct poptOption *options, const char *word);
 /* Leaves *index alone if the option is absent. */
 struct op_error *op_option_choice(const char *name, char *const *values, const char *const *choices, unsigned *index);
 

@@ -1,184 +1,47 @@
 #include "daemon/source/live.h"
 
-#include "daemon/source/perf_record.h"
-#include "daemon/source/plan.h"
-#include "daemon/source/ring.h"
+#include "daemon/source/channels.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum { LARGEST_TRACKING_RECORD = PATH_MAX + 256 };
 
-struct channel {
-	int fd;
-	struct opd_ring ring;
-	struct opd_perf_layout layout;
-	struct opd_record next; /* decoded from the record at the tail, if next_size is not 0 */
-	size_t next_size;
-	uint64_t lost_announced, lost_reported;
-	uint64_t due;       /* tracking: records before this position are applied in this drain */
-	uint64_t released;  /* tracking: the tail as the kernel knows it */
-	uint64_t gap_after; /* tracking: the ring was full at this position; 0 if not */
+struct live {
+	struct opd_source source;
+	struct opd_channels channels;
+	bool has_started;
 };
 
-struct channels {
-	struct channel *items;
-	size_t count, room;
-};
-
-struct opd_live {
-	struct opd_features features;
-	struct opd_plan plan;
-	struct channels sampling, tracking;
-};
-
-static struct op_error *open_channel(struct channels *channels, struct perf_event_attr attr, const char *name,
-                                     struct opd_perf_layout layout, size_t ring_size)
+static void set_sampling(struct opd_source *source, bool on)
 {
-	int fd = opd_perf_open(&attr, -1, (int)layout.cpu);
+	struct live *live = (struct live *)source;
 
-	if (fd < 0)
-		return opd_perf_explain(errno, name);
-	struct channel *channel = OP_PUSH(channels);
-
-	channel->fd = fd;
-	channel->layout = layout;
-	return opd_ring_init(&channel->ring, fd, ring_size);
+	if (live->has_started || live->channels.config->scope != OPD_COMMAND)
+		opd_channels_switch(&live->channels.sampling, on);
+	live->has_started = true;
 }
 
-static struct op_error *open_event(struct opd_live *live, const struct opd_config *config,
-                                   const struct op_event_spec *spec, const struct op_numbers *cpus,
-                                   struct odb_window *manifest)
+static size_t add_descriptors(const struct opd_channel_list *list, struct opd_poll_set *set)
 {
-	struct perf_event_attr attr = opd_sampling_attr(spec, config->frequency, &live->features);
-	long limit = op_kernel_setting("perf_event_max_sample_rate", LONG_MAX);
-	struct odb_event event;
+	size_t before = set->count;
 
-	if (!spec->count && config->frequency > (uint64_t)limit)
-		return op_error_hint(op_fail("cannot sample at %" PRIu64
-		                             " Hz: kernel.perf_event_max_sample_rate is %ld",
-		                             config->frequency, limit),
-		                     "Lower --frequency, or raise that setting.");
-	opd_plan_apply(&live->plan, &attr);
-	opd_describe_event(spec, config->frequency, &event);
-	struct opd_perf_layout layout = { .big_endian = OP_HOST_IS_BIG_ENDIAN,
-		                          .period = event.period,
-		                          .has_chain = live->plan.callgraph != OPD_NO_STACKS,
-		                          .registers = attr.sample_regs_user,
-		                          .event = odb_window_add_event(manifest, &event) };
-	OP_EACH(cpu, cpus) {
-		layout.cpu = *cpu;
-		if (!config->cpus.count || op_numbers_contain(&config->cpus, *cpu))
-			OP_TRY(open_channel(&live->sampling, attr, event.name, layout, live->plan.sample_ring));
-	}
-	return NULL;
+	OP_EACH(channel, list)
+		OP_EACH(fd, &channel->fds)
+			*OP_PUSH(set) = (struct pollfd){ .fd = *fd, .events = POLLIN };
+	return set->count - before;
 }
 
-static struct op_error *open_all(struct opd_live *live, const struct opd_config *config, const struct op_numbers *cpus,
-                                 struct odb_window *manifest)
+static size_t descriptors(const struct opd_source *source, struct opd_poll_set *set)
 {
-	OP_TRY(opd_perf_probe((int)cpus->items[0], &live->features));
-	OP_TRY(opd_plan_init(&live->plan, config, cpus->count, manifest));
-	if (!live->features.has[OPD_HAS_CLOCK])
-		op_note(&manifest->notes, "this kernel (before Linux 4.1) does not say when a sample was taken, so a "
-		                          "binary that was overwritten within a second of running may be mistaken");
-	if (live->plan.callgraph != OPD_NO_STACKS) {
-		OP_FREE char *tables =
-			op_format("unwind tables, from up to %s of stack", op_format_size(live->plan.stack_bytes).text);
+	const struct opd_channels *live = &((const struct live *)source)->channels;
 
-		op_facts_set(&manifest->facts, "callgraph",
-		             live->plan.callgraph == OPD_DWARF_STACKS ? tables : "frame pointers");
-	}
-	/* Tasks move between CPUs, so all are tracked even if only some are sampled. */
-	OP_EACH(cpu, cpus) {
-		struct opd_perf_layout layout = { .big_endian = OP_HOST_IS_BIG_ENDIAN,
-			                          .tells_exec = live->features.has[OPD_HAS_MMAP2],
-			                          .cpu = *cpu };
-
-		OP_TRY(open_channel(&live->tracking, opd_tracking_attr(&live->features), "all CPUs", layout,
-		                    live->plan.tracking_ring));
-	}
-	OP_EACH(spec, &config->events) {
-		OP_TRY(opd_perf_try_event(spec));
-		OP_TRY(open_event(live, config, spec, cpus, manifest));
-	}
-	if (!config->events.count) {
-		OP_FREE char *why = NULL;
-		struct op_event_spec spec;
-
-		OP_TRY(opd_perf_default_event(&config->table, &spec, &why));
-		op_facts_set(&manifest->facts, "timer-because", why);
-		OP_TRY(open_event(live, config, &spec, cpus, manifest));
-	}
-	return NULL;
-}
-
-static void switch_all(const struct channels *channels, bool on)
-{
-	OP_EACH(channel, channels)
-		ioctl(channel->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-}
-
-struct op_error *opd_live_create(const struct opd_config *config, struct odb_window *manifest, struct opd_live **live)
-{
-	struct op_numbers cpus = { 0 };
-	struct op_error *error = op_machine_online_cpus(&cpus);
-
-	*live = xcalloc(1, sizeof(**live));
-	if (!error)
-		error = open_all(*live, config, &cpus, manifest);
-	free(cpus.items);
-	if (error) {
-		opd_live_destroy(*live);
-		*live = NULL;
-		return error;
-	}
-	switch_all(&(*live)->tracking, true);
-	return NULL;
-}
-
-static void close_all(struct channels *channels)
-{
-	OP_EACH(channel, channels) {
-		opd_ring_deinit(&channel->ring);
-		close(channel->fd);
-	}
-	free(channels->items);
-}
-
-void opd_live_destroy(struct opd_live *live)
-{
-	if (!live)
-		return;
-	close_all(&live->sampling);
-	close_all(&live->tracking);
-	free(live);
-}
-
-const struct opd_features *opd_live_features(const struct opd_live *live)
-{
-	return &live->features;
-}
-
-void opd_live_set_sampling(struct opd_live *live, bool on)
-{
-	switch_all(&live->sampling, on);
-}
-
-size_t opd_live_descriptors(const struct opd_live *live, struct opd_poll_set *set)
-{
-	OP_EACH(channel, &live->sampling)
-		*OP_PUSH(set) = (struct pollfd){ .fd = channel->fd, .events = POLLIN };
-	OP_EACH(channel, &live->tracking)
-		*OP_PUSH(set) = (struct pollfd){ .fd = channel->fd, .events = POLLIN };
-	return live->tracking.count;
+	add_descriptors(&live->sampling, set);
+	return add_descriptors(&live->tracking, set);
 }
 
 /* Decodes the channel's next useful record, if there is one. */
-static bool peek(struct channel *channel)
+static bool peek(struct opd_channel *channel)
 {
 	for (const struct perf_event_header *raw; !channel->next_size && (raw = opd_ring_peek(&channel->ring));) {
 		if (opd_perf_decode(&channel->layout, raw, raw->size, &channel->next))
@@ -189,14 +52,14 @@ static bool peek(struct channel *channel)
 	return channel->next_size;
 }
 
-static void consume(struct channel *channel)
+static void consume(struct opd_channel *channel)
 {
 	channel->ring.tail += channel->next_size;
 	channel->next_size = 0;
 }
 
 /* Overflows are known both from records and from reading the event; each is reported once. */
-static void report_overflow(struct channel *channel, uint64_t total, const struct opd_sink *sink)
+static void report_overflow(struct opd_channel *channel, uint64_t total, const struct opd_sink *sink)
 {
 	struct opd_record record = { .type = OPD_TALLY, .event = channel->layout.event };
 
@@ -215,7 +78,7 @@ static bool is_overflow(const struct opd_record *record)
 }
 
 /* Between two tracking records, samples commute: each ring is read in one run. Tells if any are left. */
-static bool feed_samples(struct opd_live *live, uint64_t before, const struct opd_sink *sink)
+static bool feed_samples(struct opd_channels *live, uint64_t before, const struct opd_sink *sink)
 {
 	bool left = false;
 
@@ -232,7 +95,7 @@ static bool feed_samples(struct opd_live *live, uint64_t before, const struct op
 	return left;
 }
 
-static void feed_tracking(struct channel *channel, const struct opd_sink *sink)
+static void feed_tracking(struct opd_channel *channel, const struct opd_sink *sink)
 {
 	struct opd_record gap = { .type = OPD_GAP, .time = channel->next.time };
 
@@ -251,7 +114,7 @@ static bool is_full(const struct opd_ring *ring, uint64_t published_tail)
 }
 
 /* The kernel had no more room than before, for as long as the drain took. */
-static void release_tracking(struct channel *channel, const struct opd_sink *sink)
+static void release_tracking(struct opd_channel *channel, const struct opd_sink *sink)
 {
 	opd_ring_release(&channel->ring);
 	opd_ring_refresh(&channel->ring);
@@ -262,8 +125,9 @@ static void release_tracking(struct channel *channel, const struct opd_sink *sin
 	channel->released = channel->ring.tail;
 }
 
-bool opd_live_drain(struct opd_live *live, const struct opd_sink *sink)
+static bool drain(struct opd_source *source, const struct opd_sink *sink)
 {
+	struct opd_channels *live = &((struct live *)source)->channels;
 	bool tracked = false;
 
 	/*
@@ -282,7 +146,7 @@ bool opd_live_drain(struct opd_live *live, const struct opd_sink *sink)
 			channel->gap_after = channel->due = channel->ring.head;
 	}
 	for (;;) {
-		struct channel *earliest = NULL;
+		struct opd_channel *earliest = NULL;
 		bool due = false;
 
 		OP_EACH(channel, &live->tracking) {
@@ -302,14 +166,44 @@ bool opd_live_drain(struct opd_live *live, const struct opd_sink *sink)
 	return tracked;
 }
 
-void opd_live_settle(struct opd_live *live, const struct opd_sink *sink)
+static void settle(struct opd_source *source, const struct opd_sink *sink)
 {
+	struct opd_channels *live = &((struct live *)source)->channels;
 	struct {
 		uint64_t value, lost;
 	} counts;
 
-	OP_EACH(channel, &live->sampling)
-		if (live->features.has[OPD_HAS_LOST_COUNT] &&
-		    read(channel->fd, &counts, sizeof(counts)) == sizeof(counts))
-			report_overflow(channel, counts.lost, sink);
+	OP_EACH(channel, &live->sampling) {
+		uint64_t lost = 0;
+
+		OP_EACH(fd, &channel->fds)
+			if (live->features.has[OPD_HAS_LOST_COUNT] &&
+			    read(*fd, &counts, sizeof(counts)) == sizeof(counts))
+				lost += counts.lost;
+		report_overflow(channel, lost, sink);
+	}
+}
+
+static void destroy(struct opd_source *source)
+{
+	opd_channels_deinit(&((struct live *)source)->channels);
+	free(source);
+}
+
+struct op_error *opd_live_create(const struct opd_config *config, struct odb_window *manifest,
+                                 struct opd_source **source)
+{
+	struct live *live = xcalloc(1, sizeof(*live));
+	struct op_error *error = opd_channels_init(&live->channels, config, manifest);
+
+	live->source = (struct opd_source){ set_sampling, descriptors, drain,
+		                            settle,       destroy,     live->channels.features.has[OPD_HAS_CLOCK] };
+	if (error) {
+		destroy(&live->source);
+		return error;
+	}
+	if (config->scope != OPD_COMMAND)
+		opd_channels_switch(&live->channels.tracking, true);
+	*source = &live->source;
+	return NULL;
 }

@@ -31,13 +31,15 @@ struct op_error *opd_perf_explain(int errnum, const char *what)
 	case EPERM:
 		error = op_fail("cannot sample %s: permission denied (kernel.perf_event_paranoid is %ld)", what,
 		                op_kernel_setting("perf_event_paranoid", 2));
-		op_error_hint(error, geteuid() ? "Run as root."
+		op_error_hint(error, geteuid() ? "Run as root. Without it, operf profiles your own commands while that "
+		                                 "setting is at most 2, or else with --sampler=ptrace."
 		                               : "Root needs CAP_PERFMON or CAP_SYS_ADMIN here, and a seccomp policy "
 		                                 "that allows perf_event_open.");
 		break;
 	case ENOSYS:
 		error = op_fail("cannot sample %s: this kernel has no perf events", what);
-		op_error_hint(error, "Use a kernel built with CONFIG_PERF_EVENTS, outside of user-mode emulation.");
+		op_error_hint(error, "Use a kernel built with CONFIG_PERF_EVENTS, outside of user-mode emulation. "
+		                     "Without one, operf and --pid can still sample the timer, by ptrace.");
 		break;
 	case ENOENT:
 	case ENODEV:
@@ -67,6 +69,8 @@ struct op_error *opd_perf_explain(int errnum, const char *what)
 static void set_common(struct perf_event_attr *attr, const struct opd_features *features)
 {
 	attr->disabled = 1;
+	attr->exclude_kernel |= features->user_only;
+	attr->exclude_hv = features->user_only;
 	attr->sample_id_all = 1;
 	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr->use_clockid = features->has[OPD_HAS_CLOCK];
@@ -97,44 +101,57 @@ struct perf_event_attr opd_tracking_attr(const struct opd_features *features)
 	return attr;
 }
 
-struct op_error *opd_perf_probe(int cpu, struct opd_features *features)
+static bool can_track(int pid, int cpu, const struct opd_features *features)
 {
-	*features = (struct opd_features){ 0 };
 	struct perf_event_attr attr = opd_tracking_attr(features);
-	OP_CLOSE int plain = opd_perf_open(&attr, -1, cpu);
+	int fd = opd_perf_open(&attr, pid, cpu);
 
-	if (plain < 0)
-		return opd_perf_explain(errno, "all CPUs");
+	return fd >= 0 && close(fd) == 0;
+}
+
+struct op_error *opd_perf_probe(bool own_tasks, int cpu, struct opd_features *features)
+{
+	int pid = own_tasks ? 0 : -1;
+
+	*features = (struct opd_features){ 0 };
+	features->has_events = can_track(pid, cpu, features);
+	features->user_only = !features->has_events && own_tasks && errno == EACCES;
+	if (!features->has_events && !(features->user_only && (features->has_events = can_track(pid, cpu, features))))
+		return opd_perf_explain(errno, own_tasks ? "a process" : "all CPUs");
 	for (size_t i = 0; i < OPD_FEATURES; i++) {
 		features->has[i] = true;
-		attr = opd_tracking_attr(features);
-		OP_CLOSE int fd = opd_perf_open(&attr, -1, cpu);
-
-		features->has[i] = fd >= 0;
+		features->has[i] = can_track(pid, cpu, features);
 	}
 	return NULL;
 }
 
-static bool is_timer(const struct op_table_event *event)
+struct perf_event_attr opd_attr_for_cpu(struct perf_event_attr attr, unsigned cpu)
 {
-	return event->family == OP_EVENT_SOFTWARE && event->code <= PERF_COUNT_SW_TASK_CLOCK;
+	/* Arm's kernel finds that PMU by itself, and understands no more before Linux 6.6. */
+	if ((attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE) &&
+	    access(OP_PMU_DIRECTORY "/cpu_atom", F_OK) == 0)
+		attr.config |= (uint64_t)op_pmu_of_cpu(cpu) << 32;
+	return attr;
+}
+
+bool opd_is_timer(const struct op_event_spec *spec)
+{
+	return spec->encoding.type == PERF_TYPE_SOFTWARE && spec->encoding.config[0] <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
 static uint64_t period_of(const struct op_event_spec *spec, uint64_t frequency)
 {
-	return spec->count ? spec->count : is_timer(spec->event) ? OP_SECOND / frequency : 0;
+	return spec->count ? spec->count : opd_is_timer(spec) ? OP_SECOND / frequency : 0;
 }
 
 struct perf_event_attr opd_sampling_attr(const struct op_event_spec *spec, uint64_t frequency,
                                          const struct opd_features *features)
 {
-	static const uint32_t types[] = { [OP_EVENT_RAW] = PERF_TYPE_RAW,
-		                          [OP_EVENT_HARDWARE] = PERF_TYPE_HARDWARE,
-		                          [OP_EVENT_SOFTWARE] = PERF_TYPE_SOFTWARE,
-		                          [OP_EVENT_CACHE] = PERF_TYPE_HW_CACHE };
 	struct perf_event_attr attr = {
-		.type = types[spec->event->family],
-		.config = spec->event->code | spec->unit_mask << 8,
+		.type = spec->encoding.type,
+		.config = spec->encoding.config[0],
+		.config1 = spec->encoding.config[1],
+		.config2 = spec->encoding.config[2],
 		.sample_period = period_of(spec, frequency),
 		.exclude_kernel = !spec->kernel,
 		.exclude_user = !spec->user,
@@ -153,10 +170,10 @@ struct perf_event_attr opd_sampling_attr(const struct op_event_spec *spec, uint6
 void opd_describe_event(const struct op_event_spec *spec, uint64_t frequency, struct odb_event *event)
 {
 	*event = (struct odb_event){
-		.name = spec->event->name,
-		.description = spec->event->description,
+		.name = (char *)spec->name,
+		.description = (char *)spec->description,
 		.mask_description = (char *)spec->mask_description,
-		.unit = is_timer(spec->event) ? (char *)"nanoseconds" : NULL,
+		.unit = opd_is_timer(spec) ? (char *)"nanoseconds" : NULL,
 		.unit_mask = spec->unit_mask,
 		.period = period_of(spec, frequency),
 		.frequency = spec->count ? 0 : frequency,
@@ -165,53 +182,72 @@ void opd_describe_event(const struct op_event_spec *spec, uint64_t frequency, st
 	};
 }
 
-static struct op_error *await_interrupt(const struct op_table_event *event, int cpu)
+/* Whether a busy loop makes the PMU interrupt. If it cannot even be opened for cycles, errnum says why. */
+static struct op_error *await_interrupt(const char *name, int cpu)
 {
-	struct op_event_spec trial = { .event = event, .count = TRIAL_PERIOD, .kernel = true, .user = true };
+	struct op_event_spec trial = { .encoding = { PERF_TYPE_HARDWARE, { PERF_COUNT_HW_CPU_CYCLES } },
+		                       .count = TRIAL_PERIOD,
+		                       .kernel = true,
+		                       .user = true };
 	struct perf_event_attr attr = opd_sampling_attr(&trial, 0, &(struct opd_features){ 0 });
 	OP_AUTO(opd_ring_deinit) struct opd_ring ring = { 0 };
 
 	attr.disabled = 0;
+	attr = opd_attr_for_cpu(attr, cpu);
 	OP_CLOSE int fd = opd_perf_open(&attr, 0, cpu);
+	if (fd < 0 && errno == EACCES) {
+		attr.exclude_kernel = attr.exclude_hv = 1;
+		fd = opd_perf_open(&attr, 0, cpu);
+	}
 	if (fd < 0)
-		return opd_perf_explain(errno, event->name);
+		return opd_perf_explain(errno, name);
 	OP_TRY(opd_ring_init(&ring, fd, 0));
 	for (uint64_t end = op_now(CLOCK_THREAD_CPUTIME_ID) + TRIAL_MILLISECONDS * OP_MILLISECOND;
 	     !ring.head && op_now(CLOCK_THREAD_CPUTIME_ID) < end;)
 		opd_ring_refresh(&ring);
 	if (!ring.head)
-		return op_error_hint(op_fail("cannot sample %s: the PMU accepts it but never interrupts", event->name),
+		return op_error_hint(op_fail("cannot sample %s: the PMU accepts it but never interrupts", name),
 		                     "Use --event=cpu-clock, the timer.");
 	return NULL;
 }
 
-struct op_error *opd_perf_try_event(const struct op_event_spec *spec)
+static struct op_error *try_pmu(const char *name)
 {
 	int cpu = sched_getcpu();
 	cpu_set_t allowed, here;
 
-	if (spec->event->family != OP_EVENT_HARDWARE || spec->event->code > PERF_COUNT_HW_INSTRUCTIONS)
-		return NULL;
 	/* Where cores differ, an event counts on one kind only, so the trial stays on one core. */
 	CPU_ZERO(&here);
 	CPU_SET(cpu, &here);
 	bool pinned =
 		sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && sched_setaffinity(0, sizeof(here), &here) == 0;
-	struct op_error *error = await_interrupt(spec->event, pinned ? cpu : -1);
+	struct op_error *error = await_interrupt(name, pinned ? cpu : -1);
 
 	if (pinned)
 		sched_setaffinity(0, sizeof(allowed), &allowed);
 	return error;
 }
 
-struct op_error *opd_perf_default_event(const struct op_event_table *table, struct op_event_spec *spec, char **why)
+struct op_error *opd_perf_try_event(const struct op_event_spec *spec)
 {
-	OP_ERROR struct op_error *obstacle = op_event_spec_parse(table, "cycles", spec);
+	uint32_t type = spec->encoding.type;
+	bool is_cpus = type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+	struct op_error *error = is_cpus ? try_pmu(spec->name) : NULL;
+
+	/* Opening the event itself will tell. */
+	if (error && error->errnum)
+		op_error_clear(&error);
+	return error;
+}
+
+struct op_error *opd_perf_default_event(struct op_event_catalog *catalog, struct op_event_spec *spec, char **why)
+{
+	OP_ERROR struct op_error *obstacle = op_event_spec_parse(catalog, "cycles", spec);
 
 	if (!obstacle)
-		obstacle = opd_perf_try_event(spec);
+		obstacle = try_pmu(spec->name);
 	if (!obstacle)
 		return NULL;
 	*why = xstrdup(obstacle->message);
-	return op_event_spec_parse(table, "cpu-clock", spec);
+	return op_event_spec_parse(catalog, "cpu-clock", spec);
 }

@@ -17,6 +17,8 @@ enum opd_feature {
 };
 
 struct opd_features {
+	bool has_events; /* at all */
+	bool user_only;  /* we may not sample the kernel */
 	bool has[OPD_FEATURES];
 };
 
@@ -24,19 +26,22 @@ struct opd_features {
 int opd_perf_open(struct perf_event_attr *attr, int pid, int cpu);
 /* Says why sampling `what` failed with `errnum`, and what to do. */
 struct op_error *opd_perf_explain(int errnum, const char *what);
-/* Fails if this process cannot open an event on `cpu` at all. */
-struct op_error *opd_perf_probe(int cpu, struct opd_features *features);
+/* Fails if this process cannot open an event on `cpu` at all: for all tasks, or only for its own. */
+struct op_error *opd_perf_probe(bool own_tasks, int cpu, struct opd_features *features);
 
 /* Disabled events: one that samples, and one that reports forks, execs, exits and mappings. */
 struct perf_event_attr opd_sampling_attr(const struct op_event_spec *spec, uint64_t frequency,
                                          const struct opd_features *features);
 struct perf_event_attr opd_tracking_attr(const struct opd_features *features);
+/* Where cores differ, a portable event must name the PMU of its CPU. */
+struct perf_event_attr opd_attr_for_cpu(struct perf_event_attr attr, unsigned cpu);
+bool opd_is_timer(const struct op_event_spec *spec);
 /* Fills in how reports describe an event. The texts are borrowed from the table. */
 void opd_describe_event(const struct op_event_spec *spec, uint64_t frequency, struct odb_event *event);
 
-/* Checks that the PMU counts this event and, where a busy loop is sure to cause it, interrupts. */
+/* Fails if the event is the CPU's, and its PMU never interrupts. For any other, the PMU is not touched. */
 struct op_error *opd_perf_try_event(const struct op_event_spec *spec);
 /* Cycles if the PMU can sample them, else the timer; *why then says what stood in the way. */
-struct op_error *opd_perf_default_event(const struct op_event_table *table, struct op_event_spec *spec, char **why);
+struct op_error *opd_perf_default_event(struct op_event_catalog *catalog, struct op_event_spec *spec, char **why);
 
 #endif

@@ -3,7 +3,11 @@
 #include <linux/perf_event.h>
 #include <sys/sysmacros.h>
 
-enum { SAMPLE_ID_SIZE = 16 /* pid, tid and time, at the end of all but samples */ };
+enum { FORMAT_LOST = 1 << 4, MISC_BUILD_ID = 1 << 14, MISC_SYNTHESIZED_FORK = 1 << 13, BRANCH_SIZE = 24 };
+/* What ends every record but a sample. */
+#define SAMPLE_ID                                                                                        \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
+	 PERF_SAMPLE_IDENTIFIER)
 
 static enum opd_mode mode_of(unsigned misc)
 {
@@ -28,7 +32,7 @@ static void decode_task(struct op_cursor *in, struct opd_record *record)
 	record->tid = op_read_uint(in, 4);
 }
 
-static void decode_map(struct op_cursor *in, bool has_inode, struct opd_record *record)
+static void decode_map(struct op_cursor *in, bool has_inode, bool has_build_id, struct opd_record *record)
 {
 	struct opd_map *map = &record->map;
 
@@ -37,7 +41,14 @@ static void decode_map(struct op_cursor *in, bool has_inode, struct opd_record *
 	*map = (struct opd_map){ .start = op_read_uint(in, 8) };
 	map->size = op_read_uint(in, 8);
 	map->offset = op_read_uint(in, 8);
-	if (has_inode) {
+	if (has_build_id) {
+		size_t size = op_read_uint(in, 1);
+
+		op_read_bytes(in, 3);
+		map->build_id = op_read_slice(in, 20);
+		map->build_id.left = OP_MIN(map->build_id.left, size);
+		op_read_bytes(in, 8);
+	} else if (has_inode) {
 		unsigned major_number = op_read_uint(in, 4), minor_number = op_read_uint(in, 4);
 
 		map->device = makedev(major_number, minor_number);
@@ -72,7 +83,7 @@ static bool decode_other(const struct opd_perf_layout *layout, unsigned type, un
 	switch (type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		decode_map(in, type == PERF_RECORD_MMAP2, record);
+		decode_map(in, type == PERF_RECORD_MMAP2, type == PERF_RECORD_MMAP2 && misc & MISC_BUILD_ID, record);
 		return !(misc & PERF_RECORD_MISC_MMAP_DATA);
 	case PERF_RECORD_COMM:
 		record->type = !layout->tells_exec                 ? OPD_RENAME_OR_EXEC
@@ -88,7 +99,8 @@ static bool decode_other(const struct opd_perf_layout *layout, unsigned type, un
 		record->parent.pid = op_read_uint(in, 4);
 		record->tid = op_read_uint(in, 4);
 		record->parent.tid = op_read_uint(in, 4);
-		return true;
+		/* perf makes one up for each task that was there before it, and then lists its mappings. */
+		return !(misc & MISC_SYNTHESIZED_FORK);
 	case PERF_RECORD_KSYMBOL:
 		decode_kernel_code(in, record);
 		return true;
@@ -107,7 +119,7 @@ static bool decode_other(const struct opd_perf_layout *layout, unsigned type, un
 	}
 }
 
-/* A chain has the kernel's part and then the user's, each behind a marker. */
+/* A chain has the kernel's part and then the user's, each behind a marker. PowerPC repeats a marker within a part. */
 static void decode_chain(struct op_cursor *in, struct opd_stack *stack)
 {
 	uint64_t length = op_read_uint(in, 8);
@@ -115,30 +127,73 @@ static void decode_chain(struct op_cursor *in, struct opd_stack *stack)
 
 	while (chain.left) {
 		uint64_t entry = op_read_uint(&chain, 8);
+		struct op_cursor *next = entry < (uint64_t)PERF_CONTEXT_MAX       ? part
+		                         : entry == (uint64_t)PERF_CONTEXT_KERNEL ? &stack->kernel_chain
+		                         : entry == (uint64_t)PERF_CONTEXT_USER   ? &stack->user_chain
+		                                                                  : NULL;
 
-		if (entry < (uint64_t)PERF_CONTEXT_MAX && part)
+		if (next && next == part)
 			part->left += 8;
-		else if ((part = entry == (uint64_t)PERF_CONTEXT_KERNEL ? &stack->kernel_chain
-		                 : entry == (uint64_t)PERF_CONTEXT_USER ? &stack->user_chain
-		                                                        : NULL))
+		else if ((part = next))
 			*part = op_cursor_over(chain.at, 0, chain.big_endian);
 	}
 }
 
+static void skip_words(struct op_cursor *in, uint64_t present)
+{
+	if (present)
+		op_read_bytes(in, 8 * (size_t)__builtin_popcountll(present));
+}
+
+static void skip_counts(struct op_cursor *in, uint64_t format)
+{
+	uint64_t members = format & PERF_FORMAT_GROUP ? op_read_uint(in, 8) : 1;
+
+	skip_words(in, format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	op_read_bytes(in, OP_MIN(members, UINT16_MAX) * 8 *
+	                          (1 + __builtin_popcountll(format & (PERF_FORMAT_ID | FORMAT_LOST))));
+}
+
 static void decode_stack(const struct opd_perf_layout *layout, struct op_cursor *in, struct opd_stack *stack)
 {
-	*stack = (struct opd_stack){ 0 };
-	decode_chain(in, stack);
-	if (!layout->registers)
-		return;
-	stack->abi = op_read_uint(in, 8);
-	stack->registers = op_read_slice(in, stack->abi ? 8 * __builtin_popcountll(layout->registers) : 0);
-	stack->bytes = op_read_slice(in, op_read_uint(in, 8));
-	if (stack->bytes.left) {
+	if (layout->fields & PERF_SAMPLE_READ)
+		skip_counts(in, layout->counts);
+	if (layout->fields & PERF_SAMPLE_CALLCHAIN)
+		decode_chain(in, stack);
+	if (layout->fields & PERF_SAMPLE_RAW)
+		op_read_bytes(in, op_read_uint(in, 4));
+	if (layout->fields & PERF_SAMPLE_BRANCH_STACK) {
+		uint64_t branches = op_read_uint(in, 8);
+
+		op_read_bytes(in, OP_MIN(branches, UINT16_MAX) * BRANCH_SIZE + (layout->has_branch_index ? 8 : 0));
+	}
+	if (layout->fields & PERF_SAMPLE_REGS_USER) {
+		stack->mask = layout->registers;
+		stack->abi = op_read_uint(in, 8);
+		stack->registers = op_read_slice(in, stack->abi ? 8 * __builtin_popcountll(layout->registers) : 0);
+	}
+	if (layout->fields & PERF_SAMPLE_STACK_USER && (stack->bytes = op_read_slice(in, op_read_uint(in, 8))).left) {
 		uint64_t copied = op_read_uint(in, 8);
 
 		stack->bytes.left = OP_MIN(stack->bytes.left, copied);
 	}
+}
+
+static void decode_sample(const struct opd_perf_layout *layout, struct op_cursor *in, struct opd_record *record)
+{
+	uint64_t fields = layout->fields;
+
+	skip_words(in, fields & PERF_SAMPLE_IDENTIFIER);
+	record->sample.address = op_read_uint(in, 8);
+	decode_task(in, record);
+	record->time = fields & PERF_SAMPLE_TIME ? op_read_uint(in, 8) : 0;
+	skip_words(in, fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+	record->sample.cpu = fields & PERF_SAMPLE_CPU ? op_read_uint(in, 4) : layout->cpu;
+	op_read_bytes(in, fields & PERF_SAMPLE_CPU ? 4 : 0);
+	record->sample.weight = fields & PERF_SAMPLE_PERIOD ? op_read_uint(in, 8) : layout->period;
+	record->sample.stack = (struct opd_stack){ 0 };
+	if (fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+		decode_stack(layout, in, &record->sample.stack);
 }
 
 bool opd_perf_decode(const struct opd_perf_layout *layout, const void *bytes, size_t size, struct opd_record *record)
@@ -150,19 +205,16 @@ bool opd_perf_decode(const struct opd_perf_layout *layout, const void *bytes, si
 	record->event = layout->event;
 	if (type == PERF_RECORD_SAMPLE) {
 		record->type = OPD_SAMPLE;
-		record->sample.address = op_read_uint(&in, 8);
-		decode_task(&in, record);
-		record->time = op_read_uint(&in, 8);
-		record->sample.weight = layout->period ? layout->period : op_read_uint(&in, 8);
-		record->sample.cpu = layout->cpu;
 		record->sample.mode = mode_of(misc);
-		if (layout->has_chain)
-			decode_stack(layout, &in, &record->sample.stack);
+		decode_sample(layout, &in, record);
 		return !in.bad;
 	}
-	struct op_cursor body = op_read_slice(&in, (uint64_t)in.left - SAMPLE_ID_SIZE);
+	uint64_t ending = layout->lacks_sample_id ? 0 : layout->fields & SAMPLE_ID;
+	struct op_cursor body = op_read_slice(&in, in.left - UINT64_C(8) * __builtin_popcountll(ending));
 
-	decode_task(&in, record);
-	record->time = op_read_uint(&in, 8);
+	record->pid = record->tid = 0;
+	if (ending)
+		decode_task(&in, record);
+	record->time = ending & PERF_SAMPLE_TIME ? op_read_uint(&in, 8) : 0;
 	return decode_other(layout, type, misc, &body, record) && !body.bad && !in.bad;
 }

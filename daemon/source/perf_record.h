@@ -4,14 +4,17 @@
 
 #include "daemon/source/record.h"
 
-/* What must be known of an event to read its records. Each has IP, TID and TIME, and sample_id_all. */
+/* What must be known of an event to read its records: mostly, what its perf_event_attr says. It has IP and TID. */
 struct opd_perf_layout {
+	uint64_t fields;     /* PERF_SAMPLE_* */
+	uint64_t registers;  /* the mask of user registers */
+	uint64_t counts;     /* PERF_FORMAT_*, for PERF_SAMPLE_READ */
+	uint64_t period;     /* unless each sample carries its own */
+	uint32_t event, cpu; /* likewise the CPU */
 	bool big_endian;
 	bool tells_exec;
-	uint64_t period; /* 0: each sample carries its own */
-	uint32_t event, cpu;
-	bool has_chain;
-	uint64_t registers; /* the mask; if it is not 0, samples have user registers and a stack */
+	bool lacks_sample_id; /* only samples have a time */
+	bool has_branch_index;
 };
 
 /* False for a record that is of no use to us, or malformed. Strings point into `bytes`. */

@@ -3,10 +3,11 @@
 #include "daemon/source/perf_event.h"
 
 #include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 enum { FLAT_RING = 512 << 10, MIN_RING = 32 << 10, MAX_RING = 16 << 20, CHAIN_BYTES = 1 << 10 };
-/* A record's size has 16 bits, and the kernel's chain must fit beside the stack. */
-enum { USUAL_STACK = 60 << 10, MIN_STACK = 4 << 10 };
+enum { MIN_STACK = 4 << 10 };
 /* A ring holds a tenth of a second, and at least so many samples. */
 enum { MIN_SAMPLES = 16, WANTED_SAMPLES = 64 };
 
@@ -27,12 +28,36 @@ void opd_plan_apply(const struct opd_plan *plan, struct perf_event_attr *attr)
 {
 	if (plan->callgraph != OPD_NO_STACKS)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	if (plan->wants_link) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = UINT64_C(1) << plan->arch->link;
+	}
 	if (plan->callgraph != OPD_DWARF_STACKS)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = plan->arch->perf_registers;
 	attr->sample_stack_user = plan->stack_bytes;
 	attr->exclude_callchain_user = 1;
+}
+
+void opd_plan_describe(const struct opd_plan *plan, struct odb_window *manifest)
+{
+	OP_FREE char *tables =
+		op_format("unwind tables, from up to %s of stack", op_format_size(plan->stack_bytes).text);
+
+	if (plan->callgraph != OPD_NO_STACKS)
+		op_facts_set(&manifest->facts, "callgraph",
+		             plan->callgraph == OPD_DWARF_STACKS ? tables : "frame pointers");
+}
+
+/* What the kernel lets an ordinary user lock. Rings that took what they could would leave none for the last CPU. */
+static uint64_t lockable_memory(size_t cpus)
+{
+	struct rlimit limit;
+
+	if (!geteuid() || getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
+		return UINT64_MAX;
+	return (limit.rlim_cur + (uint64_t)op_kernel_setting("perf_event_mlock_kb", 0) * 1024 * cpus) / 8 * 7;
 }
 
 static size_t round_down(size_t bytes)
@@ -44,7 +69,7 @@ static struct op_error *fit_stacks(struct opd_plan *plan, const struct opd_confi
                                    struct odb_window *manifest)
 {
 	OP_TRY(opd_probe_user_stacks(plan->arch));
-	size_t wanted = config->stack_bytes ? config->stack_bytes / 8 * 8 : USUAL_STACK;
+	size_t wanted = config->stack_bytes ? config->stack_bytes / 8 * 8 : OPD_USUAL_STACK;
 
 	plan->stack_bytes = OP_MIN(wanted, room / MIN_SAMPLES / 8 * 8);
 	if (plan->stack_bytes < OP_MIN(wanted, MIN_STACK))
@@ -61,7 +86,8 @@ struct op_error *opd_plan_init(struct opd_plan *plan, const struct opd_config *c
                                struct odb_window *manifest)
 {
 	/* The rings get half of the memory; the other half is for unwind tables. */
-	size_t share = config->max_memory / 2 / cpus / (OP_MAX(config->events.count, 1) + 1);
+	uint64_t lockable = lockable_memory(cpus);
+	uint64_t share = OP_MIN(config->max_memory / 2, lockable) / cpus / (OP_MAX(config->events.count, 1) + 1);
 	size_t room = round_down(config->buffer_size ? config->buffer_size : OP_MAX(MIN_RING, OP_MIN(share, MAX_RING)));
 
 	*plan = (struct opd_plan){ .callgraph = config->callgraph,
@@ -72,12 +98,20 @@ struct op_error *opd_plan_init(struct opd_plan *plan, const struct opd_config *c
 		if (error && plan->callgraph == OPD_DWARF_STACKS)
 			return op_error_prefix(error, "--callgraph=dwarf");
 		if (error)
-			op_note(&manifest->notes, "call graphs follow frame pointers only, since %s", error->message);
+			op_note(&manifest->notes,
+			        plan->arch && plan->arch->chain == OP_NO_CHAIN
+			                ? "call graphs have no user callers, since %s; operf and --pid get them by "
+			                  "ptrace"
+			                : "call graphs follow frame pointers only, since %s",
+			        error->message);
 		plan->callgraph = op_failed(error) ? OPD_POINTER_STACKS : OPD_DWARF_STACKS;
 	}
 	if (config->callgraph == OPD_POINTER_STACKS)
 		op_note(&manifest->notes, "with --callgraph=fp, stacks skip the callers of code without frame "
 		                          "pointers, and are cut unless they reach a first function");
+	plan->wants_link = plan->callgraph == OPD_POINTER_STACKS && plan->arch &&
+	                   plan->arch->chain == OP_FRAME_POINTER && plan->arch->link != OP_NO_SLOT &&
+	                   !op_failed(opd_probe_user_stacks(plan->arch));
 	size_t sample = plan->callgraph == OPD_DWARF_STACKS ? plan->stack_bytes + CHAIN_BYTES
 	                : plan->callgraph                   ? CHAIN_BYTES
 	                                                    : 0;

@@ -24,13 +24,16 @@ struct opd_map {
 	uint64_t start, size, offset;
 	uint64_t device, inode, generation;
 	const char *path;
+	struct op_cursor build_id; /* if it gave that instead */
 };
 
 /* What a sample carries of its stacks. Each cursor may be empty. */
 struct opd_stack {
-	struct op_cursor kernel_chain, user_chain; /* 64-bit addresses, the sampled one first */
-	struct op_cursor registers, bytes;         /* the user's, to be unwound */
-	uint32_t abi;                              /* PERF_SAMPLE_REGS_ABI_* */
+	struct op_cursor kernel_chain,
+		user_chain;                /* 64-bit addresses, the sampled one first, and the kernel's markers */
+	struct op_cursor registers, bytes; /* the user's, to be unwound */
+	uint64_t mask;                     /* of the registers, as perf has them; 0: they are ptrace's set */
+	uint32_t abi;                      /* PERF_SAMPLE_REGS_ABI_* */
 };
 
 /* Its strings and cursors last until the sink returns. */

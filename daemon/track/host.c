@@ -18,6 +18,11 @@ char *opd_host_text(struct opd_host *host, enum opd_host_text what, uint32_t tid
 	return op_buffer_text(&text);
 }
 
+uint64_t opd_host_clock(const struct opd_host *host, clockid_t clock)
+{
+	return host->read_clock ? host->read_clock(host, clock) : op_now(clock);
+}
+
 uint64_t opd_host_now(const struct opd_host *host)
 {
 	return host->shares_clock ? op_now(CLOCK_MONOTONIC) : 0;

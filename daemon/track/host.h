@@ -4,6 +4,8 @@
 
 #include "daemon/source/record.h"
 
+#include <time.h>
+
 enum opd_host_text {
 	OPD_PROCESSES, /* one PID a line */
 	OPD_THREADS,   /* one TID a line */
@@ -50,10 +52,17 @@ struct opd_host {
 	bool (*is_alive)(struct opd_host *host, uint32_t tid);
 	/* Whether record times are this machine's CLOCK_MONOTONIC. */
 	bool shares_clock;
+
+	/* The rest is for a recording. Its records tell all there is to know of its tasks. */
+	bool is_recording;
+	uint64_t (*read_clock)(const struct opd_host *host, clockid_t clock);
+	const char *without_kallsyms; /* why, if there is none */
 };
 
 /* The whole text, or NULL. */
 char *opd_host_text(struct opd_host *host, enum opd_host_text what, uint32_t tid, size_t *size);
+/* The time on the machine being profiled. */
+uint64_t opd_host_clock(const struct opd_host *host, clockid_t clock);
 /* The time now as records give it, or 0 if that is unknown. */
 uint64_t opd_host_now(const struct opd_host *host);
 /* A file's time as records give it, or 0 if that is unknown. */

@@ -123,6 +123,8 @@ static void add_symbol(const struct listing *listing, const struct line *line, c
 	group->size = end - group->base;
 	odb_names_add_symbol(&group->names,
 	                     (struct odb_symbol){ line->address - group->base, end - line->address, name });
+	if (strcmp(name, "EV_Trap") == 0) /* ARC marks no entry code; this is its system call's */
+		kallsyms->entry = (struct op_range){ line->address, end };
 	if (is_idle_function(name))
 		*OP_PUSH(&kallsyms->idle) = (struct op_range){ line->address, end };
 }

@@ -137,7 +137,10 @@ static void read_symbols(struct opd_kernel *kernel, bool first)
 		opd_image_retain(mapping->image);
 		opd_space_map(&kernel->space, *mapping);
 	}
+	kernel->functions.count = 0;
 	OP_EACH(group, &kallsyms.groups) {
+		for (size_t i = 0; kernel->wants_functions && i < group->names.symbols.count; i++)
+			*OP_PUSH(&kernel->functions) = group->base + group->names.symbols.items[i].start;
 		if (!group->owner && first && kernel->hidden)
 			add_core(kernel, group);
 		else if (group->owner && !is_generated(group))
@@ -161,14 +164,23 @@ void opd_kernel_init(struct opd_kernel *kernel, struct opd_host *host, struct op
 		.image = opd_image_create(ODB_KERNEL, path),
 		.generated = opd_image_create(ODB_ANONYMOUS, "[bpf]"),
 		.hidden = true,
-		.modules = list_modules(host),
 	};
 	kernel->image->record.release = op_copy(release);
+}
+
+bool opd_kernel_read(struct opd_kernel *kernel)
+{
+	struct opd_host *host = kernel->host;
+
+	kernel->modules = list_modules(host);
 	read_symbols(kernel, true);
 	if (kernel->hidden)
-		kernel->image->record.problem = xstrdup(
-			"the kernel's addresses are hidden; it needs CONFIG_KALLSYMS, kernel.kptr_restrict below 2, "
-			"and a daemon with CAP_SYSLOG");
+		kernel->image->record.problem =
+			xstrdup(host->without_kallsyms ? host->without_kallsyms
+		                                       : "the kernel's addresses are hidden; it needs CONFIG_KALLSYMS, "
+		                                         "kernel.kptr_restrict below 2, "
+		                                         "and a daemon with CAP_SYSLOG");
+	return !kernel->hidden;
 }
 
 void opd_kernel_deinit(struct opd_kernel *kernel)
@@ -177,6 +189,7 @@ void opd_kernel_deinit(struct opd_kernel *kernel)
 	opd_image_release(kernel->image);
 	opd_image_release(kernel->generated);
 	free(kernel->idle.items);
+	free(kernel->functions.items);
 	free(kernel->modules);
 }
 
@@ -219,6 +232,19 @@ const struct opd_mapping *opd_kernel_find(struct opd_kernel *kernel, uint64_t ad
 		}
 	}
 	return mapping && mapping->since <= time ? mapping : NULL;
+}
+
+bool opd_kernel_is_entry(const struct opd_kernel *kernel, uint64_t address)
+{
+	return address >= kernel->entry.start && address < kernel->entry.end;
+}
+
+bool opd_kernel_is_one_function(const struct opd_kernel *kernel, uint64_t address, uint64_t other)
+{
+	const struct op_numbers *starts = &kernel->functions;
+	size_t rank = op_rank(starts->items, starts->count, sizeof(address), 0, address);
+
+	return rank && rank == op_rank(starts->items, starts->count, sizeof(other), 0, other);
 }
 
 bool opd_kernel_is_idle(const struct opd_kernel *kernel, uint64_t address)

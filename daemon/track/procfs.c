@@ -2,6 +2,7 @@
 
 #include "libop/file.h"
 
+#include <inttypes.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -42,12 +43,17 @@ static void parse_map(char *line, struct opd_listed_maps *maps)
 	*OP_PUSH(maps) = listed;
 }
 
-bool opd_read_maps(struct opd_host *host, uint32_t tid, struct opd_listed_maps *maps)
+void opd_parse_maps(char *text, struct opd_listed_maps *maps)
 {
-	op_replace(&maps->text, opd_host_text(host, OPD_MAPS, tid, NULL));
+	op_replace(&maps->text, text);
 	maps->count = 0;
 	for (char *rest = maps->text; rest && *rest;)
 		parse_map(strsep(&rest, "\n"), maps);
+}
+
+bool opd_read_maps(struct opd_host *host, uint32_t tid, struct opd_listed_maps *maps)
+{
+	opd_parse_maps(opd_host_text(host, OPD_MAPS, tid, NULL), maps);
 	return maps->text != NULL;
 }
 
@@ -57,15 +63,23 @@ void opd_listed_maps_deinit(struct opd_listed_maps *maps)
 	free(maps->text);
 }
 
-/* The last number on the line that starts with `key`. */
-static bool last_number(const char *status, const char *key, uint32_t *number)
+bool opd_status_number(const char *status, const char *key, uint32_t *number)
 {
-	const char *line = strstr(status, key);
+	const char *line = status ? strstr(status, key) : NULL;
 	const char *tab = line ? memrchr(line, '\t', strchrnul(line + 1, '\n') - line) : NULL;
 
 	if (tab)
 		*number = strtoul(tab, NULL, 10);
 	return tab;
+}
+
+const char *opd_stat_field(const char *figures, int index)
+{
+	const char *field = figures ? strrchr(figures, ')') : NULL;
+
+	for (int i = 0; field && i < index; i++)
+		field = strchr(field + 1, ' ');
+	return field ? field + 1 : NULL;
 }
 
 bool opd_read_credentials(struct opd_host *host, uint32_t tid, struct opd_credentials *credentials)
@@ -74,15 +88,14 @@ bool opd_read_credentials(struct opd_host *host, uint32_t tid, struct opd_creden
 	OP_FREE char *status = opd_host_text(host, OPD_STATUS, tid, NULL);
 	uint32_t pid = 0;
 
-	if (!status || !last_number(status, "\nUid:", &credentials->user) || !last_number(status, "\nTgid:", &pid))
+	if (!opd_status_number(status, "\nUid:", &credentials->user) || !opd_status_number(status, "\nTgid:", &pid))
 		return false;
 	credentials->own_pid = pid;
-	last_number(status, "\nNStgid:", &credentials->own_pid);
+	opd_status_number(status, "\nNStgid:", &credentials->own_pid);
 
 	OP_FREE char *figures = opd_host_text(host, OPD_STAT, pid, NULL);
-	const char *field = figures ? strrchr(figures, ')') : NULL;
-	for (int i = 0; field && i < FIELDS_BEFORE_START; i++)
-		field = strchr(field + 1, ' ');
+	const char *field = opd_stat_field(figures, FIELDS_BEFORE_START);
+
 	if (field)
 		credentials->started = op_now(CLOCK_REALTIME) - op_now(CLOCK_BOOTTIME) +
 		                       strtoull(field, NULL, 10) * (OP_SECOND / sysconf(_SC_CLK_TCK));
@@ -97,4 +110,25 @@ void opd_read_ids(struct opd_host *host, enum opd_host_text what, uint32_t pid, 
 	for (char *rest = text; rest;)
 		if (op_parse_number(strsep(&rest, "\n"), 10, &id))
 			*OP_PUSH(ids) = id;
+}
+
+struct op_error *opd_list_threads(uint32_t pid, struct op_numbers *tids)
+{
+	OP_FREE char *path = op_format("/proc/%" PRIu32 "/task", pid);
+	OP_STRINGS struct op_strings names = { 0 };
+
+	op_list_path(path, &names);
+	OP_EACH(name, &names)
+		if (!op_numbers_contain(tids, strtoull(*name, NULL, 10)))
+			*OP_PUSH(tids) = strtoull(*name, NULL, 10);
+	return names.count ? NULL : op_fail("there is no process %" PRIu32, pid);
+}
+
+bool opd_is_running(uint32_t pid)
+{
+	OP_FREE char *path = op_format("/proc/%" PRIu32 "/status", pid);
+	OP_FREE char *status = op_read_value(path);
+	uint32_t threads = 0;
+
+	return opd_status_number(status, "\nThreads:", &threads) && (threads > 1 || !strstr(status, "\nState:\tZ"));
 }

@@ -200,12 +200,14 @@ void opd_tasks_deinit(struct opd_tasks *tasks)
 	free(tasks->jits.items);
 }
 
-void opd_tasks_scan(struct opd_tasks *tasks)
+void opd_tasks_scan(struct opd_tasks *tasks, const struct op_numbers *only)
 {
-	struct op_numbers pids = { 0 }, tids = { 0 };
+	OP_FREE_ITEMS struct op_numbers pids = { 0 };
+	OP_FREE_ITEMS struct op_numbers tids = { 0 };
 
-	opd_read_ids(tasks->files->host, OPD_PROCESSES, 0, &pids);
-	OP_EACH(pid, &pids) {
+	if (!only)
+		opd_read_ids(tasks->files->host, OPD_PROCESSES, 0, &pids);
+	OP_EACH(pid, only ? only : &pids) {
 		struct opd_process *process = new_process(tasks, *pid);
 		bool known = false;
 
@@ -218,8 +220,6 @@ void opd_tasks_scan(struct opd_tasks *tasks)
 			known = known || read_process(tasks, process, *tid, 0);
 		}
 	}
-	free(pids.items);
-	free(tids.items);
 }
 
 void opd_tasks_select(struct opd_tasks *tasks, uint32_t id)
@@ -247,7 +247,8 @@ struct opd_thread *opd_tasks_thread(struct opd_tasks *tasks, uint32_t pid, uint3
 
 		if (!process) {
 			process = new_process(tasks, pid);
-			process->gaps--;
+			process->gaps -= !tasks->files->host->is_recording;
+			process->in_kernel = process->awaits_executable = tasks->files->host->is_recording;
 		}
 		thread = new_thread(tasks, process, tid);
 	}
@@ -371,7 +372,8 @@ static void apply_map(struct opd_tasks *tasks, const struct opd_record *record)
 		return;
 	if (process->space.count > OP_MAX(MANY_MAPPINGS, 2 * process->pruned_to))
 		drop_unmapped(tasks, process, record->tid, record->time);
-	struct opd_mapping mapping = opd_files_mapping(tasks->files, record->tid, &record->map, true);
+	struct opd_mapping mapping =
+		opd_files_mapping(tasks->files, record->tid, &record->map, !tasks->files->host->is_recording);
 	const struct opd_mapping *before = opd_space_find(&process->space, mapping.start);
 
 	/* mprotect reports a mapping again. */
@@ -405,7 +407,9 @@ void opd_tasks_apply(struct opd_tasks *tasks, const struct opd_record *record)
 	case OPD_RENAME_OR_EXEC:
 		thread = opd_tasks_thread(tasks, record->pid, record->tid);
 		set_comm(thread, record->comm);
-		if (record->type == OPD_RENAME_OR_EXEC && record->pid == record->tid) {
+		if (record->type == OPD_RENAME_OR_EXEC && tasks->files->host->is_recording) {
+			thread->process->awaits_executable |= record->pid == record->tid;
+		} else if (record->type == OPD_RENAME_OR_EXEC && record->pid == record->tid) {
 			bool alive = read_process(tasks, thread->process, record->tid, record->time);
 
 			thread->process->awaits_executable = !alive;

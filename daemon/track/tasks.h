@@ -50,8 +50,8 @@ struct opd_tasks {
 void opd_tasks_init(struct opd_tasks *tasks, struct opd_files *files);
 void opd_tasks_deinit(struct opd_tasks *tasks);
 
-/* Learns of everything that runs now. Call it after tracking is on, and before sampling is. */
-void opd_tasks_scan(struct opd_tasks *tasks);
+/* Learns of everything that runs now, or `only` of some. Call it after tracking is on, and before sampling is. */
+void opd_tasks_scan(struct opd_tasks *tasks, const struct op_numbers *only);
 /* Selects the process that `id` is, or is a thread of, and so all that it forks from now on. */
 void opd_tasks_select(struct opd_tasks *tasks, uint32_t id);
 void opd_tasks_apply(struct opd_tasks *tasks, const struct opd_record *record);

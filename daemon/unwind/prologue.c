@@ -59,6 +59,31 @@ static void read_functions(struct opd_rules *rules, int fd)
 	op_ranges_sort(&rules->functions);
 }
 
+static const struct op_range *range_at(const struct op_ranges *ranges, uint64_t address)
+{
+	size_t rank = OP_RANK(ranges, start, address);
+
+	return rank && address < ranges->items[rank - 1].end ? &ranges->items[rank - 1] : NULL;
+}
+
+bool opd_is_one_function(struct opd_rules *rules, int fd, uint64_t offset, uint64_t other_offset)
+{
+	OP_ELF struct op_elf *file = NULL;
+	uint64_t address, other;
+
+	if (!opd_rules_address(rules, offset, &address) || !opd_rules_address(rules, other_offset, &other))
+		return false;
+	if (!rules->described_read && !rules->problem && !op_failed(op_elf_create(fd, false, &file))) {
+		rules->described_read = true;
+		op_elf_function_bounds(file, &rules->described);
+		op_ranges_sort(&rules->described);
+	}
+	const struct op_range *function = range_at(&rules->described, address);
+
+	function = function ? function : range_at(&rules->functions, address);
+	return function && other >= function->start && other < function->end;
+}
+
 struct opd_rule opd_rule_from_prologue(struct opd_rules *rules, int fd, uint64_t address, uint64_t offset)
 {
 	struct opd_rule rule = { .kind = OPD_NO_RULE };
@@ -66,10 +91,9 @@ struct opd_rule opd_rule_from_prologue(struct opd_rules *rules, int fd, uint64_t
 
 	if (!rules->functions_read)
 		read_functions(rules, fd);
-	size_t rank = OP_RANK(&rules->functions, start, address);
-	const struct op_range *function = rank ? &rules->functions.items[rank - 1] : NULL;
+	const struct op_range *function = range_at(&rules->functions, address);
 
-	if (!function || address >= function->end || address - function->start > OP_MIN(offset, INT32_MAX))
+	if (!function || address - function->start > OP_MIN(offset, INT32_MAX))
 		return rule;
 	size_t into = address - function->start, size = OP_MIN(sizeof(code), function->end - function->start);
 

@@ -10,6 +10,7 @@
 /* Fills in the rules' lists of roots and stack switches. Go's tables describe neither. */
 void opd_find_runtime_functions(struct opd_rules *rules);
 /* `fd` is the image's file. */
+bool opd_is_one_function(struct opd_rules *rules, int fd, uint64_t offset, uint64_t other_offset);
 struct opd_rule opd_rule_from_prologue(struct opd_rules *rules, int fd, uint64_t address, uint64_t offset);
 
 #endif

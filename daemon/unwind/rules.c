@@ -1,5 +1,6 @@
 #include "daemon/unwind/rules.h"
 
+#include "daemon/unwind/epilogue.h"
 #include "daemon/unwind/prologue.h"
 #include "libop/text.h"
 
@@ -42,7 +43,7 @@ struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t li
 {
 	OP_ELF struct op_elf *file = NULL;
 
-	if (op_failed(op_elf_create(fd, false, &file)) || file->header.e_machine != arch->machine)
+	if (op_failed(op_elf_create(fd, false, &file)) || !(arch = op_arch_of_file(arch, file->header.e_machine)))
 		return NULL;
 	struct opd_rules *rules = xmalloc(sizeof(*rules));
 
@@ -60,6 +61,10 @@ struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t li
 		rules->problem = "they name more registers or states than any program has";
 	opd_find_runtime_functions(rules);
 	if (!rules->problem) {
+		GElf_Ehdr disguise = rules->file->header;
+
+		disguise.e_machine = arch->tables_machine ? arch->tables_machine : disguise.e_machine;
+		gelf_update_ehdr(rules->file->elf, &disguise);
 		rules->eh_frame = dwarf_getcfi_elf(rules->file->elf);
 		rules->dwarf = has_debug_frame ? dwarf_begin_elf(rules->file->elf, DWARF_C_READ, NULL) : NULL;
 		rules->debug_frame = rules->dwarf ? dwarf_getcfi(rules->dwarf) : NULL;
@@ -84,6 +89,7 @@ void opd_rules_destroy(struct opd_rules *rules)
 	free(rules->roots.items);
 	free(rules->switches.items);
 	free(rules->functions.items);
+	free(rules->described.items);
 	odb_counts_deinit(&rules->index);
 	free(rules->rules.items);
 	free(rules->recipes.items);
@@ -93,7 +99,7 @@ void opd_rules_destroy(struct opd_rules *rules)
 
 size_t opd_rules_size(const struct opd_rules *rules)
 {
-	return rules->table_bytes + rules->functions.room * sizeof(struct op_range) +
+	return rules->table_bytes + (rules->functions.room + rules->described.room) * sizeof(struct op_range) +
 	       rules->rules.count * PARSED_BYTES_A_RULE + rules->recipes.room * sizeof(struct opd_recipe) +
 	       rules->operations.room * sizeof(struct opd_operation);
 }
@@ -177,7 +183,7 @@ static void compile_frame(struct opd_rules *rules, Dwarf_Frame *frame, struct op
 static struct opd_rule rule_at(struct opd_rules *rules, int fd, uint64_t address, uint64_t offset)
 {
 	struct opd_rule rule = { .kind = OPD_NO_RULE };
-	uint64_t entry = rules->file->header.e_entry;
+	uint64_t entry = rules->file->header.e_entry & rules->arch->address_mask;
 	OP_FREE Dwarf_Frame *frame = NULL;
 
 	if (op_ranges_contain(&rules->switches, address))
@@ -191,18 +197,23 @@ static struct opd_rule rule_at(struct opd_rules *rules, int fd, uint64_t address
 	}
 	if (op_ranges_contain(&rules->stubs, address))
 		return (struct opd_rule){ .kind = OPD_STUB };
-	rule = opd_rule_from_prologue(rules, fd, address, offset);
+	if (rules->arch->find_return)
+		rule = opd_rule_from_epilogue(rules, fd, offset);
+	else if (rules->arch->frame_setup)
+		rule = opd_rule_from_prologue(rules, fd, address, offset);
 	if (entry && address - entry < ENTRY_SIZE && (rule.kind == OPD_NO_RULE || address - rule.into == entry))
 		rule.kind = OPD_OUTERMOST;
 	return rule;
 }
 
-static struct opd_rule make_rule(struct opd_rules *rules, int fd, uint64_t offset)
+bool opd_rules_address(const struct opd_rules *rules, uint64_t offset, uint64_t *address)
 {
-	OP_EACH(segment, &rules->segments)
+	OP_EACH(segment, &rules->segments) {
+		*address = segment->vma + (offset - segment->offset);
 		if (offset - segment->offset < segment->size)
-			return rule_at(rules, fd, segment->vma + (offset - segment->offset), offset);
-	return (struct opd_rule){ .kind = OPD_NO_RULE };
+			return true;
+	}
+	return false;
 }
 
 const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t offset)
@@ -210,7 +221,10 @@ const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t 
 	struct odb_entry *entry = odb_counts_entry(&rules->index, offset, 0);
 
 	if (!entry->count) {
-		struct opd_rule rule = make_rule(rules, fd, offset);
+		uint64_t address;
+		struct opd_rule rule = opd_rules_address(rules, offset, &address)
+		                               ? rule_at(rules, fd, address, offset)
+		                               : (struct opd_rule){ .kind = OPD_NO_RULE };
 
 		*OP_PUSH(&rules->rules) = rule;
 		entry->count = rules->rules.count;

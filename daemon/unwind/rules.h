@@ -42,6 +42,7 @@ struct opd_rule {
 	uint32_t first;        /* of its recipes */
 	uint32_t into;         /* without tables: how far the address is into its function */
 	bool at_return;        /* and whether it is a return instruction */
+	bool is_read_ahead;    /* its recipes come from the instructions that follow */
 	uint8_t count;
 	uint8_t kind;
 };
@@ -54,7 +55,8 @@ struct opd_rules {
 	struct op_segments segments;
 	struct op_ranges stubs, roots, switches;
 	struct op_ranges functions; /* from the symbols, once an address without a table needs them */
-	bool functions_read;
+	struct op_ranges described; /* from the tables, likewise */
+	bool functions_read, described_read;
 	const char *problem; /* why the tables were not read, or NULL */
 	size_t table_bytes;
 
@@ -64,11 +66,13 @@ struct opd_rules {
 	OP_VEC(struct opd_operation) operations;
 };
 
-/* Reads the tables now, unless they exceed `limit` bytes. NULL if the file is no ELF file of this architecture. */
+/* Reads the tables now, unless they exceed `limit` bytes. NULL unless the kernel, `arch`, runs such files. */
 struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t limit);
 void opd_rules_destroy(struct opd_rules *rules);
 /* `fd` is the same file again. The pointer lasts until the next call. */
 const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t offset);
+/* False if the offset is not one of code. */
+bool opd_rules_address(const struct opd_rules *rules, uint64_t offset, uint64_t *address);
 /* About how much memory it holds. */
 size_t opd_rules_size(const struct opd_rules *rules);
 uint8_t opd_slot_of(const struct op_arch *arch, uint64_t dwarf_number);

@@ -30,14 +30,22 @@ static bool load(const struct opd_unwinding *state, uint64_t address, uint64_t *
 	return !stack.bad;
 }
 
-void opd_unwinding_init(struct opd_unwinding *state, const struct op_arch *arch, uint64_t mask, struct op_cursor values,
-                        struct op_cursor stack)
+void opd_unwinding_init(struct opd_unwinding *state, const struct op_arch *arch, const struct opd_stack *stack)
 {
-	*state = (struct opd_unwinding){ .arch = arch, .stack = stack, .interrupted = true };
-	for (unsigned number = 0; number < OP_MAX_PERF_REGISTERS; number++) {
-		uint64_t value = mask >> number & 1 ? op_read_uint(&values, 8) : 0;
+	struct op_cursor values = stack->registers;
 
-		if ((mask & arch->perf_registers) >> number & 1)
+	*state = (struct opd_unwinding){ .arch = arch, .stack = stack->bytes, .interrupted = true };
+	for (unsigned number = 0; !stack->mask && number < arch->regset_words; number++) {
+		uint64_t value = op_read_uint(&values, arch->word);
+
+		if (arch->regset_slots[number] != OP_NO_SLOT)
+			set_slot(&state->registers, arch->regset_slots[number], !values.bad, value);
+	}
+	for (uint64_t left = stack->mask; left; left &= left - 1) {
+		unsigned number = __builtin_ctzll(left);
+		uint64_t value = op_read_uint(&values, 8);
+
+		if (arch->perf_registers >> number & 1)
 			set_slot(&state->registers, arch->perf_slots[number], !values.bad, fit(state, value));
 	}
 	state->stack_start = state->registers.value[arch->sp];
@@ -188,6 +196,10 @@ enum opd_rule_kind opd_rule_kind_at(const struct opd_unwinding *state, const str
 {
 	if (rule->kind == OPD_CHAIN_RULE && rule->at_return && state->interrupted)
 		return OPD_STUB;
+	/* The code that follows a delay slot is not what runs next. */
+	if (rule->is_read_ahead && state->interrupted &&
+	    state->registers.value[state->arch->status] & state->arch->in_delay_slot)
+		return OPD_NO_RULE;
 	/* A function that has made a call has moved its return address. */
 	return rule->kind == OPD_FRAMELESS && !state->interrupted ? OPD_NO_RULE : rule->kind;
 }

@@ -2,6 +2,7 @@
 #ifndef DAEMON_UNWIND_STEP_H
 #define DAEMON_UNWIND_STEP_H
 
+#include "daemon/source/record.h"
 #include "daemon/unwind/rules.h"
 
 struct opd_registers {
@@ -19,9 +20,8 @@ struct opd_unwinding {
 
 enum opd_step { OPD_STEPPED, OPD_AT_ROOT, OPD_STUCK };
 
-/* `values` has the registers in `mask`, as the kernel orders them; `stack` begins at the stack pointer. */
-void opd_unwinding_init(struct opd_unwinding *state, const struct op_arch *arch, uint64_t mask, struct op_cursor values,
-                        struct op_cursor stack);
+/* `arch` is the process's. */
+void opd_unwinding_init(struct opd_unwinding *state, const struct op_arch *arch, const struct opd_stack *stack);
 /* The address whose rule and name apply: for a caller, one byte before the return address. */
 static inline uint64_t opd_unwinding_address(const struct opd_unwinding *state)
 {

@@ -22,13 +22,20 @@ static int64_t call_target(struct op_cursor code)
 	return word >> 26 == 0x25 ? (int32_t)(word << 6) / 16 - 4 : INT64_MAX; /* bl */
 }
 
+#define SLOTS                                                                                                         \
+	{                                                                                                             \
+		0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, \
+			28, 29, 30, 31, OP_SLOT_PC                                                                    \
+	}
+
 /* The kernel's order is x0 to x30, sp and pc. */
 const struct op_arch op_arch_aarch64 = {
 	.machine = EM_AARCH64,
 	.word = 8,
 	.perf_registers = (UINT64_C(1) << 33) - 1,
-	.perf_slots = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,        16,
-	                17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, OP_SLOT_PC },
+	.perf_slots = SLOTS,
+	.regset_words = 33,
+	.regset_slots = SLOTS,
 	.sp = 31,
 	.fp = 29,
 	.link = 30,
@@ -37,4 +44,20 @@ const struct op_arch op_arch_aarch64 = {
 	.frame_setup = frame_setup,
 	.is_return = is_return,
 	.call_target = call_target,
+	.narrow = &op_arch_arm,
+};
+
+/* 32-bit programs under that kernel. Only .debug_frame unwinds them; an address's lowest bit marks Thumb code. */
+const struct op_arch op_arch_arm = {
+	.machine = EM_ARM,
+	.word = 4,
+	.perf_registers = 0xffff,
+	.perf_slots = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, OP_SLOT_PC },
+	.regset_words = 16,
+	.regset_slots = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, OP_SLOT_PC },
+	.sp = 13,
+	.fp = 11,
+	.link = 14,
+	.address_mask = UINT32_MAX - 1,
+	.chain = OP_NO_CHAIN,
 };

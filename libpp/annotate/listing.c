@@ -1,8 +1,8 @@
 #include "libpp/annotate/listing.h"
 
+#include "libpp/annotate/instruction_set.h"
 #include "libpp/bfd_file.h"
 
-#include <dis-asm.h>
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -10,7 +10,7 @@ enum { LONGEST_INSTRUCTION = 16, MAX_FUNCTION = 64 << 20 };
 
 struct decoder {
 	disassemble_info info;
-	disassembler_ftype decode;
+	struct pp_instruction_set set;
 	struct pp_profile *profile;
 	const struct pp_row *row;
 	uint64_t bias;
@@ -92,7 +92,7 @@ static asection *section_at(bfd *object, uint64_t vma)
 static bool decode_range(struct decoder *decoder, bfd *object, uint64_t start, uint64_t size)
 {
 	uint64_t vma = start + decoder->bias;
-	asection *section = decoder->decode ? section_at(object, vma) : NULL;
+	asection *section = decoder->set.decode ? section_at(object, vma) : NULL;
 
 	if (!section || size > MAX_FUNCTION)
 		return false;
@@ -102,7 +102,7 @@ static bool decode_range(struct decoder *decoder, bfd *object, uint64_t start, u
 
 	if (!bfd_get_section_contents(object, section, code, (file_ptr)offset, length))
 		return false;
-	decoder->info.section = section;
+	decoder->info.section = decoder->set.is_foreign ? NULL : section;
 	decoder->info.buffer = code;
 	decoder->info.buffer_vma = vma;
 	decoder->info.buffer_length = length;
@@ -110,7 +110,7 @@ static bool decode_range(struct decoder *decoder, bfd *object, uint64_t start, u
 	decoder->listing->section = bfd_section_name(section);
 	for (uint64_t at = 0, step; at < OP_MIN(size, length); at += step) {
 		decoder->text.count = 0;
-		int decoded = decoder->decode(vma + at, &decoder->info);
+		int decoded = decoder->set.decode(vma + at, &decoder->info);
 
 		step = OP_MAX(decoded, 1);
 		add_instruction(decoder, start + at, start + at + step,
@@ -121,18 +121,14 @@ static bool decode_range(struct decoder *decoder, bfd *object, uint64_t start, u
 
 static void prepare(struct decoder *decoder, bfd *object)
 {
+	const struct pp_input *input = decoder->row->binary->search->input;
 	disassemble_info *info = &decoder->info;
 
-	decoder->decode = disassembler(bfd_get_arch(object), bfd_big_endian(object), bfd_get_mach(object), object);
 	init_disassemble_info(info, &decoder->text, append, append_styled);
 	info->application_data = decoder;
 	info->print_address_func = append_address;
-	info->flavour = bfd_get_flavour(object);
-	info->arch = bfd_get_arch(object);
-	info->mach = bfd_get_mach(object);
-	info->endian = info->endian_code = info->display_endian =
-		bfd_big_endian(object) ? BFD_ENDIAN_BIG : BFD_ENDIAN_LITTLE;
-	disassemble_init_for_target(info);
+	decoder->set = pp_instruction_set_init(info, object, decoder->row->binary->files.code.elf,
+	                                       op_facts_get(&decoder->profile->window->facts, "cpu"), input->notes);
 }
 
 void pp_listing_init(struct pp_listing *listing, struct pp_disassembler *disassembler, struct pp_profile *profile,
@@ -161,7 +157,7 @@ void pp_listing_init(struct pp_listing *listing, struct pp_disassembler *disasse
 			add_instruction(&decoder, address, address + 1, NULL);
 	}
 	if (disassembler->object)
-		disassemble_free_target(&decoder.info);
+		pp_instruction_set_deinit(&decoder.set, &decoder.info);
 	op_buffer_deinit(&decoder.text);
 }
 

@@ -3,6 +3,8 @@
 #include "daemon/track/space.h"
 #include "tests/unit/unit.h"
 
+#include <linux/perf_event.h>
+
 static void a_new_mapping_trims_older_ones(void **state)
 {
 	enum { SIZE = 200 };
@@ -38,7 +40,9 @@ static void a_big_endian_sample_is_classed_by_its_mode_not_its_address(void **st
 			  "\0\0\0\x01\0\0\0\0"
 			  "\0\0\0\0\0\0\x10\0";
 	const enum opd_mode modes[] = { OPD_NO_MODE, OPD_KERNEL, OPD_USER, OPD_HYPERVISOR, OPD_GUEST, OPD_GUEST };
-	const struct opd_perf_layout layout = { .big_endian = true };
+	const struct opd_perf_layout layout = {
+		.fields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD, .big_endian = true
+	};
 	struct opd_record record;
 
 	for (; bytes[5] < OP_COUNT(modes); bytes[5]++) {
