@@ -128,7 +128,8 @@ uninstall-local:
 	for name in $(completed); do rm -f '$(DESTDIR)$(completiondir)'/$$name; done
 
 EXTRA_DIST = \
-	scripts/build scripts/completion.bash scripts/cross-libraries scripts/debian-fetch scripts/demo \
-	scripts/install-packages scripts/lint scripts/lint-page scripts/test
+	scripts/build scripts/completion.bash scripts/cross-build scripts/cross-libraries \
+	scripts/debian-fetch scripts/demo scripts/install-packages scripts/lint scripts/lint-page \
+	scripts/test
 
 include tests/tests.am

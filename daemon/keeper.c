@@ -9,6 +9,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { MAX_QUEUED_FILES = 1024 };
@@ -133,6 +134,9 @@ static void *work(void *self)
 {
 	struct opd_keeper *keeper = self;
 
+	/* On Linux that is this thread's alone, and its work can wait. */
+	if (getpriority(PRIO_PROCESS, 0) == OPD_URGENCY)
+		setpriority(PRIO_PROCESS, 0, 0);
 	pthread_mutex_lock(&keeper->mutex);
 	while (keeper->first || !keeper->ending) {
 		struct job *job = keeper->first;

@@ -11,6 +11,10 @@
 
 #include <sys/stat.h>
 
+/* The daemon runs at this nice value, if it may and was given no other, so that a busy CPU does not overflow the rings.
+ */
+enum { OPD_URGENCY = -10 };
+
 struct opd_keeper;
 
 /* The samples since the last batch. Its databases have no image records yet: `images` runs parallel to them. */

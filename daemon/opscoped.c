@@ -1,6 +1,7 @@
 /* opscoped: the daemon's main, which splits into the privileged broker and the worker. */
 #include "daemon/claim.h"
 #include "daemon/collector.h"
+#include "daemon/keeper.h"
 #include "daemon/log.h"
 #include "daemon/privilege/broker.h"
 #include "daemon/source/source.h"
@@ -141,6 +142,8 @@ static struct op_error *serve(struct op_tool *tool, struct daemon *self)
 	if (self->ready >= 0)
 		OP_TRY(redirect_to_log(store));
 	umask(077);
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, OPD_URGENCY);
 	return split(tool, self, &config, store);
 }
 

@@ -301,6 +301,17 @@ static bool add_callers(struct opd_recorder *recorder, struct opd_thread *thread
 	return generated;
 }
 
+/* POWER's mode comes from a register that an emulator, or POWER10 at times, does not set for the sampled address. */
+static bool is_mislabelled(const struct opd_recorder *recorder, const struct opd_thread *thread,
+                           const struct opd_record *record)
+{
+	const struct op_arch *arch = recorder->unwinder.arch;
+
+	return record->sample.mode == OPD_KERNEL && arch && record->sample.address < arch->mislabels_below &&
+	       !record->sample.stack.kernel_chain.left &&
+	       opd_space_find(&thread->process->space, record->sample.address);
+}
+
 /* Returns why the sample is set aside, or NULL once it is stored. */
 static const char *count_sample(struct opd_recorder *recorder, const struct opd_record *record)
 {
@@ -314,7 +325,12 @@ static const char *count_sample(struct opd_recorder *recorder, const struct opd_
 	if (config->pids.count && !thread->process->selected && !opd_config_follows_tasks(config))
 		return "outside --pid";
 	update_context(recorder, thread, record);
+	if (is_mislabelled(recorder, thread, record)) {
+		struct opd_record corrected = *record;
 
+		corrected.sample.mode = OPD_USER;
+		return count_sample(recorder, &corrected);
+	}
 	struct location at = locate(recorder, thread, record);
 	/* Checked before binding, so that nothing is kept of a file that is not to be recorded. */
 	if (at.mapping && !at.mapping->image && !thread->context.selected &&

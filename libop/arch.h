@@ -31,6 +31,8 @@ struct op_return {
 	struct op_value sp, fp, link;
 };
 
+enum op_position { OP_AT_INSTRUCTION, OP_AFTER_CALL, OP_IN_DELAY_SLOT };
+
 /* A file's machine code. */
 struct op_code {
 	unsigned machine;
@@ -54,11 +56,13 @@ struct op_arch {
 	enum op_frame_chain chain;
 	unsigned saved_link;           /* OP_BACK_CHAIN: the return address's offset in the caller's frame */
 	unsigned longest_kernel_chain; /* if the kernel has a limit of its own */
+	uint64_t mislabels_below;      /* its PMU may call a user address below this the kernel's */
 	uint8_t status;                /* the slot of a status register, */
 	uint32_t in_delay_slot;        /* and its bit that says that a branch is under way */
 
-	/* For code without unwind tables or a chain. `has_called`: the offset is a return address. */
-	bool (*find_return)(const struct op_code *code, uint64_t offset, bool has_called, struct op_return *found);
+	/* Where there is no chain, and the compiler's unwind tables are absent or at times wrong. */
+	bool (*find_return)(const struct op_code *code, uint64_t offset, enum op_position position,
+	                    struct op_return *found);
 	/* For code with only a chain. How far into a function its frame is on the chain; 0 if it never is. */
 	size_t (*frame_setup)(struct op_cursor code);
 	bool (*is_return)(struct op_cursor code);

@@ -1,6 +1,7 @@
 /*
- * For each file offset on stdin, prints the rule that reading ahead in an ARC file's code gives, whether or not the
- * file has unwind tables: the CFA, and where the return address is, as readelf shows them. Usage: arc-rules FILE
+ * For each file offset on stdin, which "delay" may follow, prints the rule that reading ahead in an ARC file's code
+ * gives, whether or not the file has unwind tables: the CFA, and where the return address is, as readelf shows them.
+ * Usage: arc-rules FILE
  */
 #include "daemon/unwind/epilogue.h"
 
@@ -13,7 +14,9 @@ int main(int argc, char **argv)
 	struct opd_rules *rules = opd_rules_create(fd, &op_arch_arc, SIZE_MAX);
 
 	for (char line[32]; rules && fgets(line, sizeof(line), stdin);) {
-		struct opd_rule rule = opd_rule_from_epilogue(rules, fd, strtoull(line, NULL, 10));
+		struct opd_rule rule = { .kind = OPD_NO_RULE };
+
+		opd_rule_from_epilogue(rules, fd, strtoull(line, NULL, 10), strstr(line, "delay"), &rule);
 		const struct opd_recipe *link = rule.kind ? &rules->recipes.items[rule.first] : NULL;
 
 		if (!link || link->kind == OPD_UNKNOWN_VALUE)

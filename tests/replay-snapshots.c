@@ -67,7 +67,9 @@ static struct op_error *run(struct op_tool *tool, void *context)
 
 int main(int argc, const char **argv)
 {
-	struct op_tool tool = { .name = "replay-snapshots", .options = &(struct poptOption)POPT_TABLEEND };
+	struct op_tool tool = { .name = "replay-snapshots",
+		                .synopsis = "",
+		                .options = &(struct poptOption)POPT_TABLEEND };
 
 	return argc != 4 || op_tool_main(&tool, argc, argv, run, NULL);
 }

@@ -74,6 +74,7 @@ def flatten(suite: unittest.TestSuite) -> list[unittest.TestCase]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build-dir", type=Path, required=True)
+    parser.add_argument("--guests", action="store_true", help="run the tests in QEMU instead")
     parser.add_argument("words", nargs="*")
     arguments = parser.parse_args()
     build = arguments.build_dir.resolve()
@@ -81,9 +82,10 @@ def main() -> int:
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     tally: collections.Counter = collections.Counter()
 
-    if is_selected("unit.", arguments.words):
+    sys.path.append(str(HERE / "e2e"))
+    if not arguments.guests and is_selected("unit.", arguments.words):
         run_unit_tests(build, tally)
-    tests = flatten(unittest.defaultTestLoader.discover(str(HERE / "e2e")))
+    tests = flatten(unittest.defaultTestLoader.discover(str(HERE / ("guest" if arguments.guests else "e2e"))))
     result = Result(tally)
     unittest.TestSuite(test for test in tests if is_selected(test.id(), arguments.words)).run(result)
     result.report_news(None)

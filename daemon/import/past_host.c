@@ -146,8 +146,6 @@ static uint64_t read_clock(const struct opd_host *host, clockid_t clock)
 
 void opd_past_host_init(struct opd_past_host *past, const struct opd_perf_file *file, const char *root)
 {
-	const struct op_identity *kernel = opd_perf_file_build_id(file, KERNEL);
-
 	*past = (struct opd_past_host){
 		.host = { .read = read_text,
 		          .open_mapped = open_mapped,
@@ -161,23 +159,22 @@ void opd_past_host_init(struct opd_past_host *past, const struct opd_perf_file *
 		.file = file,
 		.root = root,
 	};
-	if (!kernel)
-		return;
-	op_write_bytes(&past->kernel_notes, (uint32_t[]){ sizeof("GNU"), kernel->size, NT_GNU_BUILD_ID },
-	               3 * sizeof(uint32_t));
-	op_write_bytes(&past->kernel_notes, "GNU", sizeof("GNU"));
-	op_write_bytes(&past->kernel_notes, kernel->bytes, (kernel->size + 3) & ~3u);
+	const struct op_identity *kernel = opd_perf_file_build_id(file, KERNEL);
+
+	past->kernel = kernel ? *kernel : past->kernel;
 }
 
 void opd_past_host_meet(struct opd_past_host *past, struct opd_map *map)
 {
 	struct op_identity id = { OP_IDENTITY_BUILD_ID, map->build_id.left };
 
+	if (id.size)
+		memcpy(id.bytes, map->build_id.at, id.size);
 	if (op_after(map->path, KERNEL)) {
+		past->kernel = id.size ? id : past->kernel;
 		op_replace(&past->kernel_symbol, xstrdup(op_after(map->path, KERNEL)));
 		past->kernel_address = map->offset;
 	} else if (id.size) {
-		memcpy(id.bytes, map->build_id.at, id.size);
 		map->device = BY_BUILD_ID;
 		map->inode = op_intern(&past->build_ids, &id, sizeof(id)) + 1;
 	} else if (*map->path == '/') {
@@ -224,10 +221,16 @@ static struct op_error *load_kallsyms(struct opd_past_host *past, const char *pa
 
 struct op_error *opd_past_host_find_kallsyms(struct opd_past_host *past, const char *path)
 {
-	const struct op_identity *recorded = opd_perf_file_build_id(past->file, KERNEL);
-	OP_FREE char *cached = recorded ? cached_path(recorded, "kallsyms") : NULL;
+	const struct op_identity *recorded = &past->kernel;
+	OP_FREE char *cached = recorded->size ? cached_path(recorded, "kallsyms") : NULL;
 	struct op_identity running = { 0 };
 
+	if (recorded->size) {
+		op_write_bytes(&past->kernel_notes, (uint32_t[]){ sizeof("GNU"), recorded->size, NT_GNU_BUILD_ID },
+		               3 * sizeof(uint32_t));
+		op_write_bytes(&past->kernel_notes, "GNU", sizeof("GNU"));
+		op_write_bytes(&past->kernel_notes, recorded->bytes, (recorded->size + 3) & ~3u);
+	}
 	if (path)
 		return op_error_prefix(load_kallsyms(past, path), "cannot use %s", path);
 	if (cached && past->kernel_address &&

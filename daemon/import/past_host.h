@@ -18,6 +18,7 @@ struct opd_past_host {
 	uint64_t utc_offset;
 	struct op_strings unverified, missing; /* paths */
 
+	struct op_identity kernel;
 	struct op_buffer kallsyms, kernel_notes;
 	uint64_t kernel_address; /* of `kernel_symbol`, as it was recorded; or 0 */
 	char *kernel_symbol;

@@ -168,6 +168,8 @@ static void read_bitmap(struct op_cursor in, bool *has)
 
 static struct op_error *check_kind(const bool *has)
 {
+	if (has[STAT])
+		return op_fail("it holds counts (perf stat record), not samples");
 	if (has[COMPRESSED])
 		return op_error_hint(op_fail("it is compressed (perf record -z)"),
 		                     "Unpack it with perf inject -i FILE -o NEW.");
@@ -177,7 +179,7 @@ static struct op_error *check_kind(const bool *has)
 	if (has[AUX_TRACE])
 		return op_error_hint(op_fail("it is a hardware trace (Intel PT, CoreSight or SPE), not samples"),
 		                     "Make samples of it with perf inject --itrace --strip.");
-	return has[STAT] ? op_fail("it holds counts (perf stat record), not samples") : NULL;
+	return NULL;
 }
 
 static struct op_error *check_magic(struct op_cursor *in)

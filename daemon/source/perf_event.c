@@ -70,7 +70,7 @@ static void set_common(struct perf_event_attr *attr, const struct opd_features *
 {
 	attr->disabled = 1;
 	attr->exclude_kernel |= features->user_only;
-	attr->exclude_hv = features->user_only;
+	attr->exclude_hv = attr->exclude_callchain_kernel = features->user_only;
 	attr->sample_id_all = 1;
 	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr->use_clockid = features->has[OPD_HAS_CLOCK];

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum { FLAT_RING = 512 << 10, MIN_RING = 32 << 10, MAX_RING = 16 << 20, CHAIN_BYTES = 1 << 10 };
-enum { MIN_STACK = 4 << 10 };
+enum { MIN_STACK = 4 << 10, SMALL_STACK = 8 << 10 };
 /* A ring holds a tenth of a second, and at least so many samples. */
 enum { MIN_SAMPLES = 16, WANTED_SAMPLES = 64 };
 
@@ -71,7 +71,10 @@ static struct op_error *fit_stacks(struct opd_plan *plan, const struct opd_confi
 	OP_TRY(opd_probe_user_stacks(plan->arch));
 	size_t wanted = config->stack_bytes ? config->stack_bytes / 8 * 8 : OPD_USUAL_STACK;
 
-	plan->stack_bytes = OP_MIN(wanted, room / MIN_SAMPLES / 8 * 8);
+	size_t most = room / MIN_SAMPLES, comfortable = OP_MAX(room / WANTED_SAMPLES, SMALL_STACK);
+
+	plan->stack_bytes =
+		OP_MIN(wanted, (config->stack_bytes || config->buffer_size ? most : OP_MIN(most, comfortable)) / 8 * 8);
 	if (plan->stack_bytes < OP_MIN(wanted, MIN_STACK))
 		return op_error_hint(
 			op_fail("buffers of %s are too small for copies of stacks", op_format_size(room).text),

@@ -62,7 +62,7 @@ static struct progress last_progress(const struct user_walk *walk, struct opd_ru
 	const struct opd_user_frame *frame = &walk->frames->items[walk->frames->count - 1];
 
 	*rules = opd_frame_rules(walk->unwinder, frame);
-	struct opd_rule rule = opd_frame_rule(walk->unwinder, walk->thread, *rules, frame, frame->offset);
+	struct opd_rule rule = opd_frame_rule(walk->unwinder, walk->thread, *rules, frame, frame->offset, false);
 
 	return progress_at(*rules ? (*rules)->arch : walk->unwinder->arch, *rules, &rule);
 }

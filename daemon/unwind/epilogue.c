@@ -38,20 +38,25 @@ static struct opd_recipe recipe_for(struct op_value value, struct op_value cfa, 
 	return (struct opd_recipe){ .kind = OPD_UNKNOWN_VALUE, .slot = slot };
 }
 
-struct opd_rule opd_rule_from_epilogue(struct opd_rules *rules, int fd, uint64_t offset)
+void opd_rule_from_epilogue(struct opd_rules *rules, int fd, uint64_t offset, bool in_delay_slot, struct opd_rule *rule)
 {
 	struct file_code file = { { rules->file->header.e_machine, read_code }, rules, fd };
-	struct opd_rule rule = {
-		.kind = OPD_CALLER_RULE, .first = rules->recipes.count, .count = 2, .is_read_ahead = true
-	};
 	/* Instructions are aligned, and a caller is asked about one byte before its return address. */
 	bool has_called = offset & 1;
 	struct op_return found;
 
-	if (!rules->arch->find_return(&file.code, offset + has_called, has_called, &found))
-		return (struct opd_rule){ .kind = OPD_NO_RULE };
-	rule.cfa = recipe_for(found.sp, found.sp, rules->arch->sp);
+	if (!rules->arch->find_return(&file.code, offset + has_called,
+	                              has_called      ? OP_AFTER_CALL
+	                              : in_delay_slot ? OP_IN_DELAY_SLOT
+	                                              : OP_AT_INSTRUCTION,
+	                              &found)) {
+		/* Nothing is saved above the frame; gcc has the sign wrong there. */
+		if (rule->kind && rules->recipes.items[rule->first].offset > 0)
+			rule->kind = OPD_NO_RULE;
+		return;
+	}
+	*rule = (struct opd_rule){ recipe_for(found.sp, found.sp, rules->arch->sp), rules->recipes.count, .count = 2,
+		                   .kind = OPD_CALLER_RULE };
 	*OP_PUSH(&rules->recipes) = recipe_for(found.link, found.sp, OP_SLOT_PC);
 	*OP_PUSH(&rules->recipes) = recipe_for(found.fp, found.sp, rules->arch->fp);
-	return rule;
 }

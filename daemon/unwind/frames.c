@@ -55,9 +55,9 @@ static bool keeps_frame_pointers(struct opd_unwinder *unwinder, struct opd_threa
 }
 
 struct opd_rule opd_frame_rule(struct opd_unwinder *unwinder, struct opd_thread *thread, struct opd_rules *rules,
-                               const struct opd_user_frame *frame, uint64_t offset)
+                               const struct opd_user_frame *frame, uint64_t offset, bool in_delay_slot)
 {
-	struct opd_rule rule = rules ? *opd_rules_find(rules, frame->mapping->backing->pin, offset)
+	struct opd_rule rule = rules ? *opd_rules_find(rules, frame->mapping->backing->pin, offset, in_delay_slot)
 	                             : (struct opd_rule){ .kind = OPD_NO_RULE };
 	/* A JIT's runtime has generated code in its file too, as V8 has its builtins: with neither tables nor, often,
 	 * symbols. */

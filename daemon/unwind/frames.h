@@ -9,6 +9,6 @@ bool opd_frame_locate(struct opd_unwinder *unwinder, struct opd_thread *thread, 
 /* NULL if the image has none. */
 struct opd_rules *opd_frame_rules(struct opd_unwinder *unwinder, const struct opd_user_frame *frame);
 struct opd_rule opd_frame_rule(struct opd_unwinder *unwinder, struct opd_thread *thread, struct opd_rules *rules,
-                               const struct opd_user_frame *frame, uint64_t offset);
+                               const struct opd_user_frame *frame, uint64_t offset, bool in_delay_slot);
 
 #endif

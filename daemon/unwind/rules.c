@@ -180,7 +180,7 @@ static void compile_frame(struct opd_rules *rules, Dwarf_Frame *frame, struct op
 	rule->count = rules->recipes.count - rule->first;
 }
 
-static struct opd_rule rule_at(struct opd_rules *rules, int fd, uint64_t address, uint64_t offset)
+static struct opd_rule rule_at(struct opd_rules *rules, int fd, uint64_t address, uint64_t offset, bool in_delay_slot)
 {
 	struct opd_rule rule = { .kind = OPD_NO_RULE };
 	uint64_t entry = rules->file->header.e_entry & rules->arch->address_mask;
@@ -190,16 +190,18 @@ static struct opd_rule rule_at(struct opd_rules *rules, int fd, uint64_t address
 		return rule;
 	if (op_ranges_contain(&rules->roots, address))
 		return (struct opd_rule){ .kind = OPD_OUTERMOST };
-	if (dwarf_cfi_addrframe(rules->eh_frame, address, &frame) == 0 ||
-	    dwarf_cfi_addrframe(rules->debug_frame, address, &frame) == 0) {
+	bool is_described = dwarf_cfi_addrframe(rules->eh_frame, address, &frame) == 0 ||
+	                    dwarf_cfi_addrframe(rules->debug_frame, address, &frame) == 0;
+
+	if (is_described)
 		compile_frame(rules, frame, &rule);
+	if (rules->arch->find_return && rule.kind <= OPD_CALLER_RULE)
+		opd_rule_from_epilogue(rules, fd, offset, in_delay_slot, &rule);
+	if (is_described || rule.kind)
 		return rule;
-	}
 	if (op_ranges_contain(&rules->stubs, address))
 		return (struct opd_rule){ .kind = OPD_STUB };
-	if (rules->arch->find_return)
-		rule = opd_rule_from_epilogue(rules, fd, offset);
-	else if (rules->arch->frame_setup)
+	if (rules->arch->frame_setup)
 		rule = opd_rule_from_prologue(rules, fd, address, offset);
 	if (entry && address - entry < ENTRY_SIZE && (rule.kind == OPD_NO_RULE || address - rule.into == entry))
 		rule.kind = OPD_OUTERMOST;
@@ -216,14 +218,14 @@ bool opd_rules_address(const struct opd_rules *rules, uint64_t offset, uint64_t 
 	return false;
 }
 
-const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t offset)
+const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t offset, bool in_delay_slot)
 {
-	struct odb_entry *entry = odb_counts_entry(&rules->index, offset, 0);
+	struct odb_entry *entry = odb_counts_entry(&rules->index, offset, in_delay_slot);
 
 	if (!entry->count) {
 		uint64_t address;
 		struct opd_rule rule = opd_rules_address(rules, offset, &address)
-		                               ? rule_at(rules, fd, address, offset)
+		                               ? rule_at(rules, fd, address, offset, in_delay_slot)
 		                               : (struct opd_rule){ .kind = OPD_NO_RULE };
 
 		*OP_PUSH(&rules->rules) = rule;

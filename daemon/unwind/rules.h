@@ -42,7 +42,6 @@ struct opd_rule {
 	uint32_t first;        /* of its recipes */
 	uint32_t into;         /* without tables: how far the address is into its function */
 	bool at_return;        /* and whether it is a return instruction */
-	bool is_read_ahead;    /* its recipes come from the instructions that follow */
 	uint8_t count;
 	uint8_t kind;
 };
@@ -70,7 +69,7 @@ struct opd_rules {
 struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t limit);
 void opd_rules_destroy(struct opd_rules *rules);
 /* `fd` is the same file again. The pointer lasts until the next call. */
-const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t offset);
+const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t offset, bool in_delay_slot);
 /* False if the offset is not one of code. */
 bool opd_rules_address(const struct opd_rules *rules, uint64_t offset, uint64_t *address);
 /* About how much memory it holds. */

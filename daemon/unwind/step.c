@@ -196,10 +196,6 @@ enum opd_rule_kind opd_rule_kind_at(const struct opd_unwinding *state, const str
 {
 	if (rule->kind == OPD_CHAIN_RULE && rule->at_return && state->interrupted)
 		return OPD_STUB;
-	/* The code that follows a delay slot is not what runs next. */
-	if (rule->is_read_ahead && state->interrupted &&
-	    state->registers.value[state->arch->status] & state->arch->in_delay_slot)
-		return OPD_NO_RULE;
 	/* A function that has made a call has moved its return address. */
 	return rule->kind == OPD_FRAMELESS && !state->interrupted ? OPD_NO_RULE : rule->kind;
 }

@@ -28,6 +28,11 @@ static inline uint64_t opd_unwinding_address(const struct opd_unwinding *state)
 	return state->registers.value[OP_SLOT_PC] - !state->interrupted;
 }
 
+static inline bool opd_unwinding_in_delay_slot(const struct opd_unwinding *state)
+{
+	return state->interrupted && state->registers.value[state->arch->status] & state->arch->in_delay_slot;
+}
+
 /* What the rule comes to in this frame. */
 enum opd_rule_kind opd_rule_kind_at(const struct opd_unwinding *state, const struct opd_rule *rule);
 /* `rules` may be NULL for a rule without recipes. */

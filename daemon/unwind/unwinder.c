@@ -38,13 +38,14 @@ static bool unwind_by_rules(struct opd_unwinder *unwinder, const struct op_arch 
 		struct opd_rules *rules = opd_frame_rules(unwinder, &frame);
 
 		rules = rules && rules->arch == arch ? rules : NULL;
-		struct opd_rule rule = opd_frame_rule(unwinder, thread, rules, &frame, frame.offset);
+		struct opd_rule rule = opd_frame_rule(unwinder, thread, rules, &frame, frame.offset,
+		                                      opd_unwinding_in_delay_slot(&state));
 
 		/* Nothing called a signal's or a coroutine's trampoline: the return is to its first byte. */
 		if (rules && !state.interrupted &&
 		    (rule.kind == OPD_SIGNAL_RULE ||
 		     (rule.kind == OPD_NO_RULE && !arch->find_return &&
-		      opd_frame_rule(unwinder, thread, rules, &frame, frame.offset + 1).kind != OPD_NO_RULE)))
+		      opd_frame_rule(unwinder, thread, rules, &frame, frame.offset + 1, false).kind != OPD_NO_RULE)))
 			frame.offset++;
 		*OP_PUSH(frames) = frame;
 		unconfirmed = opd_rule_kind_at(&state, &rule) == OPD_FRAMELESS

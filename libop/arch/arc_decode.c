@@ -1,7 +1,8 @@
 #include "libop/arch/arc_decode.h"
 
 /* As a source, register 62 is a 32-bit constant that follows the instruction. */
-enum { CONSTANT = OP_ARC_NO_REGISTER };
+enum { CONSTANT = OP_ARC_NO_REGISTER, PC };
+enum { PLAIN, UPDATE_BEFORE, UPDATE_AFTER, SCALED };
 
 static uint32_t bits(uint32_t word, unsigned low, unsigned count)
 {
@@ -47,7 +48,6 @@ static void decode_branch(uint32_t word, struct op_arc_instruction *is)
 
 static void decode_memory(uint32_t word, struct op_arc_instruction *is)
 {
-	enum { PLAIN, UPDATE_BEFORE, UPDATE_AFTER, SCALED };
 	bool stores = word >> 27 == 3, stores_number = stores && bits(word, 0, 1);
 	unsigned mode = bits(word, stores ? 3 : 9, 2), width = bits(word, stores ? 1 : 7, 2);
 	int32_t offset = extend(bits(word, 16, 8) | bits(word, 15, 1) << 8, 9);
@@ -103,14 +103,23 @@ static void decode_operation(uint32_t word, uint32_t constant, struct op_arc_ins
 	is->target = only_sets_b || form >= SIGNED_NUMBER ? b : bits(word, 0, 6);
 	if (!is_basic)
 		return;
+	is->reads_pool = code == LD && b == PC;
 	if (code >= J && code <= BIH) {
 		is->action = (code & ~1u) == JL ? OP_ARC_CALL : OP_ARC_JUMP;
 		is->has_delay_slot = code < BI && code & 1;
 		is->source = c_is_register && code < BI ? c : OP_ARC_NO_REGISTER;
 	} else if ((code >= TST && code <= RCMP) || code == BTST || code == LP || code == FLAG || code == SR) {
 		is->target = OP_ARC_NO_REGISTER;
-	} else if (code == MOV && !is_number && !is->is_conditional) {
-		is->action = OP_ARC_ADD;
+	} else if (code == LD && c == OP_ARC_SCRATCH &&
+	           bits(word, 22, 2) != SCALED) { /* as -Os's shared epilogues do */
+		is->action = OP_ARC_LOAD;
+		is->source = b;
+		is->by_scratch = true;
+		is->amount = bits(word, 22, 2) != UPDATE_AFTER;
+		is->step = bits(word, 22, 2) != PLAIN;
+	} else if (code == MOV && !is->is_conditional) {
+		is->action = is_number ? OP_ARC_SET : OP_ARC_ADD;
+		is->amount = is_number ? (int32_t)number : 0;
 		is->source = c;
 	} else if ((code == ADD || code == SUB || (code >= ADD1 && code <= SUB3)) && is_number && !is->is_conditional) {
 		number <<= code >= ADD1 ? (code - ADD1) % 3 + 1 : 0;
@@ -197,6 +206,10 @@ static void decode_short(uint32_t half, bool is_arcompact, struct op_arc_instruc
 		break;
 	case 0x18:
 		decode_short_stack(half, is);
+		break;
+	case 0x1b:
+		*is = (struct op_arc_instruction){ OP_ARC_SET, is->size, short_register(bits(half, 8, 3)),
+			                           .amount = (int32_t)bits(half, 0, 8) };
 		break;
 	case 0x1d:
 	case 0x1e:

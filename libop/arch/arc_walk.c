@@ -4,7 +4,7 @@
 
 #include <elf.h>
 
-enum { MAX_INSTRUCTIONS = 4096, MAX_BRANCHES = 256, MAX_PUSHED = 4, PLT_REGISTER = 12, MAX_FRAME = 1 << 28 };
+enum { MAX_INSTRUCTIONS = 4096, MAX_BRANCHES = 256, MAX_PUSHED = 4, MAX_FRAME = 1 << 28 };
 
 /* One way through the code. Values are in terms of the registers where the walk began. */
 struct path {
@@ -14,6 +14,8 @@ struct path {
 		struct op_value address, value;
 	} pushed[MAX_PUSHED]; /* where fp and blink have been stored on the way */
 	unsigned pushes;
+	bool is_in_stub; /* r12 has been loaded relative to the PC, as a PLT does */
+	int32_t scratch; /* the last number put in r12, or 0 */
 };
 
 struct walk {
@@ -22,6 +24,11 @@ struct walk {
 	uint64_t branches[MAX_BRANCHES]; /* the targets that a path has been to */
 	size_t branch_count, instructions;
 };
+
+static struct op_arc_instruction decode_at(const struct op_code *code, uint64_t offset)
+{
+	return op_arc_decode(code->read(code, offset), code->machine == EM_ARC_COMPACT);
+}
 
 static struct op_value *register_of(struct path *path, unsigned number)
 {
@@ -62,7 +69,8 @@ static bool store(struct path *path, unsigned number, struct op_value address)
 {
 	if ((number != OP_ARC_FP && number != OP_ARC_BLINK) || address.kind != OP_IN_REGISTER)
 		return true;
-	if (path->pushes == MAX_PUSHED)
+	/* Only the next function would save blink after a call. */
+	if (path->pushes == MAX_PUSHED || (number == OP_ARC_BLINK && !path->registers.link.kind))
 		return false;
 	path->pushed[path->pushes].address = address;
 	path->pushed[path->pushes++].value = *register_of(path, number);
@@ -115,13 +123,23 @@ static bool enter_or_leave(struct path *path, const struct op_arc_instruction *i
 /* Decodes the next instruction, and does what it does besides changing the flow. */
 static bool execute(struct walk *walk, struct path *path, struct op_arc_instruction *is)
 {
-	*is = op_arc_decode(walk->code->read(walk->code, path->offset), walk->code->machine == EM_ARC_COMPACT);
+	*is = decode_at(walk->code, path->offset);
 	path->offset += is->size;
+	if (is->by_scratch) {
+		is->amount *= path->scratch;
+		is->step *= path->scratch;
+		if (!path->scratch && is->source == OP_ARC_SP)
+			return false;
+	}
+	if (is->action == OP_ARC_CALL || (is->target == OP_ARC_SCRATCH && is->action <= OP_ARC_LOAD))
+		path->scratch = is->action == OP_ARC_SET ? is->amount : 0;
+	if (is->action != OP_ARC_JUMP && is->size > 4)
+		path->is_in_stub = is->target == OP_ARC_SCRATCH && is->reads_pool;
 	if (is->action == OP_ARC_LOAD || is->action == OP_ARC_STORE)
 		return access_memory(path, is);
 	if (is->action == OP_ARC_ENTER || is->action == OP_ARC_LEAVE)
 		return enter_or_leave(path, is);
-	if (is->action <= OP_ARC_ADD)
+	if (is->action <= OP_ARC_SET)
 		set(path, is->target,
 		    is->action == OP_ARC_ADD ? sum(path, is->source, is->amount) : (struct op_value){ OP_NOT_KNOWN });
 	return is->action != OP_ARC_INVALID && walk->instructions++ < MAX_INSTRUCTIONS;
@@ -162,7 +180,8 @@ static bool follow(struct walk *walk, struct path *path)
 			branch_to(walk, path, base + is.amount);
 		/* Another register's jump is a switch, unless it is a PLT's. */
 		bool returns = is.and_return ||
-		               (is.action == OP_ARC_JUMP && (is.source == OP_ARC_BLINK || is.source == PLT_REGISTER));
+		               (is.action == OP_ARC_JUMP &&
+		                (is.source == OP_ARC_BLINK || (is.source == OP_ARC_SCRATCH && path->is_in_stub)));
 
 		if (is.source == OP_ARC_BLINK && returns)
 			path->registers.link = link;
@@ -173,14 +192,32 @@ static bool follow(struct walk *walk, struct path *path)
 	}
 }
 
-bool op_arc_find_return(const struct op_code *code, uint64_t offset, bool has_called, struct op_return *found)
+/* Until its delay slot has run, a branch has changed nothing that matters here. */
+static bool back_to_branch(const struct op_code *code, uint64_t *offset)
+{
+	uint64_t slot = *offset;
+	unsigned found = 0;
+
+	for (unsigned size = 2; size <= 4; size += 2) {
+		struct op_arc_instruction is = decode_at(code, slot - size);
+
+		if (is.has_delay_slot && is.size == size && !found++)
+			*offset = slot - size;
+	}
+	return found == 1;
+}
+
+bool op_arc_find_return(const struct op_code *code, uint64_t offset, enum op_position position, struct op_return *found)
 {
 	struct walk walk = { code };
-	struct path path = { .registers = { { OP_IN_REGISTER, OP_ARC_SP },
-		                            { OP_IN_REGISTER, OP_ARC_FP },
-		                            { has_called ? OP_NOT_KNOWN : OP_IN_REGISTER, OP_ARC_BLINK } } };
+	struct path path = { .registers = {
+				     { OP_IN_REGISTER, OP_ARC_SP },
+				     { OP_IN_REGISTER, OP_ARC_FP },
+				     { position == OP_AFTER_CALL ? OP_NOT_KNOWN : OP_IN_REGISTER, OP_ARC_BLINK } } };
 	bool returns = false;
 
+	if (position == OP_IN_DELAY_SLOT && !back_to_branch(code, &offset))
+		return false;
 	for (branch_to(&walk, &path, offset); walk.pending.count && !returns; returns = follow(&walk, &path))
 		path = walk.pending.items[--walk.pending.count];
 	free(walk.pending.items);

@@ -42,15 +42,24 @@ static int64_t call_target(struct op_cursor code)
 	.regset_slots = SLOTS, .sp = 1, .fp = 1, .link = OP_SLOT_LINK, .link_dwarf = 65, .chain = OP_BACK_CHAIN,  \
 	.frame_setup = frame_setup, .is_return = is_return, .call_target = call_target
 
+#define USER_END (UINT64_C(1) << 52)
+
 const struct op_arch op_arch_ppc = {
 	POWERPC, .machine = EM_PPC, .word = 4, .big_endian = true, .address_mask = UINT32_MAX, .saved_link = 4,
 };
 
 const struct op_arch op_arch_ppc64 = {
-	POWERPC,          .machine = EM_PPC64,    .word = 8, .big_endian = true, .address_mask = UINT64_MAX,
-	.saved_link = 16, .narrow = &op_arch_ppc,
+	POWERPC,
+	.machine = EM_PPC64,
+	.word = 8,
+	.big_endian = true,
+	.address_mask = UINT64_MAX,
+	.saved_link = 16,
+	.mislabels_below = USER_END,
+	.narrow = &op_arch_ppc,
 };
 
 const struct op_arch op_arch_ppc64le = {
-	POWERPC, .machine = EM_PPC64, .word = 8, .address_mask = UINT64_MAX, .saved_link = 16,
+	POWERPC,          .machine = EM_PPC64,         .word = 8, .address_mask = UINT64_MAX,
+	.saved_link = 16, .mislabels_below = USER_END,
 };

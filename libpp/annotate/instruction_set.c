@@ -36,8 +36,23 @@ static disassembler_ftype load_arc(bool big_endian, unsigned long variant)
 	return choose ? choose(bfd_arch_arc, big_endian, variant, NULL) : NULL;
 }
 
+/* A function's symbol is odd if it is Thumb code. Where there is none, the entry point has to do. */
+static bool is_thumb(const struct op_elf *file, uint64_t address)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = op_elf_section_of_type(file, SHT_SYMTAB, &header);
+	Elf_Data *table = elf_getdata(section ? section : op_elf_section_of_type(file, SHT_DYNSYM, &header), NULL);
+	GElf_Sym symbol;
+
+	for (int i = 1; table && gelf_getsym(table, i, &symbol); i++)
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+		    address - (symbol.st_value & ~UINT64_C(1)) < symbol.st_size)
+			return symbol.st_value & 1;
+	return file->header.e_entry & 1;
+}
+
 struct pp_instruction_set pp_instruction_set_init(disassemble_info *info, bfd *object, const struct op_elf *file,
-                                                  const char *cpu, struct op_strings *notes)
+                                                  uint64_t address, const char *cpu, struct op_strings *notes)
 {
 	unsigned machine = file->header.e_machine;
 	bool is_arc = machine == EM_ARCV2 || machine == EM_ARC_COMPACT;
@@ -51,6 +66,8 @@ struct pp_instruction_set pp_instruction_set_init(disassemble_info *info, bfd *o
 		bfd_big_endian(object) ? BFD_ENDIAN_BIG : BFD_ENDIAN_LITTLE;
 	if (machine == EM_PPC || machine == EM_PPC64)
 		info->disassembler_options = powerpc_options(cpu);
+	if (machine == EM_ARM)
+		info->disassembler_options = is_thumb(file, address) ? "force-thumb" : "no-force-thumb";
 	disassemble_init_for_target(info);
 	if (is_arc && !set.decode) {
 		info->mach = machine == EM_ARCV2 ? bfd_mach_arc_arcv2 : bfd_mach_arc_arc700;

@@ -128,6 +128,7 @@ static void prepare(struct decoder *decoder, bfd *object)
 	info->application_data = decoder;
 	info->print_address_func = append_address;
 	decoder->set = pp_instruction_set_init(info, object, decoder->row->binary->files.code.elf,
+	                                       decoder->row->address + decoder->bias,
 	                                       op_facts_get(&decoder->profile->window->facts, "cpu"), input->notes);
 }
 

@@ -19,7 +19,8 @@ BUILD = Path(os.environ["OPSCOPE_BUILD_DIR"])
 PROGRAMS = SOURCE / "tests/programs"
 SHARED = SOURCE.parent / "shared"
 TOOLS = {name: BUILD / folder / name for folder, names in
-         [("daemon", "opctl opscoped"), ("pp", "opreport opannotate oparchive ophelp"), ("tests", "write-session")]
+         [("daemon", "opctl opscoped operf opimport"), ("pp", "opreport opannotate oparchive ophelp"),
+          ("tests", "write-session replay-snapshots arc-rules")]
          for name in names.split()}
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("DEBUGINFOD", "MAKE", "OPROFILE"))}
 ENVIRONMENT["OPROFILE_EVENTS_DIR"] = str(SOURCE / "events")
@@ -206,6 +207,17 @@ class DaemonCase(Case):
     def fake_kernel(self, kind):
         shim = self.build("fake_kernel.c", "fake_kernel.so", "-shared", "-fPIC")
         return {"LD_PRELOAD": str(shim), "FAKE_KERNEL": kind, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+    def machine_with(self, mounts):
+        """A prefix for a command that sees, at each path, the file or directory that it maps to."""
+        script = "".join(f'mount --bind "{source}" {path} && ' for path, source in mounts.items())
+        return ["unshare", "--mount", "sh", "-c", script + 'exec "$@"', "sh"]
+
+    def fake_pmus(self, files):
+        for name, content in files.items():
+            (self.dir / "pmus" / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.dir / "pmus" / name).write_text(f"{content}\n")
+        return self.machine_with({"/sys/bus/event_source/devices": self.dir / "pmus"})
 
     def as_nobody(self, name):
         """A copy of a tool that an ordinary user can reach, and the options that run it as one."""

@@ -57,5 +57,5 @@ class Configure(Case):
         self.configure_without(["bfd.h", "dis-asm.h", "archive.h"], "--disable-reports", "CFLAGS=-O0", status=0)
         self.run_command("make", "-j2", "install", f"DESTDIR={self.dir}/root")
         programs = sorted(self.dir.glob("root/usr/local/bin/*"))
-        self.assertEqual([program.name for program in programs], ["opctl", "ophelp", "opscoped"])
+        self.assertEqual([program.name for program in programs], ["opctl", "operf", "ophelp", "opscoped"])
         self.assertNotIn("bfd", self.run_command("ldd", *programs).stdout)
