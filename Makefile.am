@@ -10,20 +10,20 @@ noinst_LIBRARIES = libop/libop.a libdb/libdb.a daemon/libdaemon.a
 libop_libop_a_SOURCES = \
 	libop/arch.c libop/arch.h libop/arch/aarch64.c libop/arch/arc.c libop/arch/arc_decode.c \
 	libop/arch/arc_decode.h libop/arch/arc_walk.c libop/arch/arc_walk.h libop/arch/powerpc.c \
-	libop/arch/x86.c libop/bytes.c libop/bytes.h libop/control.c libop/control.h libop/cpu_type.c \
-	libop/cpu_type.h libop/debug_file.c libop/debug_file.h libop/elf_bounds.c libop/elf_file.c \
-	libop/elf_file.h libop/error.c libop/error.h libop/event_catalog.c libop/event_catalog.h \
-	libop/event_places.c libop/event_places.h libop/event_spec.c libop/event_spec.h libop/event_table.c \
-	libop/event_table.h libop/file.c libop/file.h libop/intern.c libop/intern.h libop/machine.c \
-	libop/machine.h libop/memory.c libop/memory.h libop/naming.c libop/naming.h libop/pfm.c libop/pfm.h \
-	libop/pmu.c libop/pmu.h libop/portable_table.h libop/text.c libop/text.h libop/tool.c libop/tool.h \
-	libop/tree.c libop/tree.h
+	libop/arch/x86.c libop/bytes.c libop/bytes.h libop/cgroup.c libop/cgroup.h libop/control.c \
+	libop/control.h libop/cpu_type.c libop/cpu_type.h libop/debug_file.c libop/debug_file.h \
+	libop/elf_bounds.c libop/elf_file.c libop/elf_file.h libop/error.c libop/error.h \
+	libop/event_catalog.c libop/event_catalog.h libop/event_places.c libop/event_places.h \
+	libop/event_spec.c libop/event_spec.h libop/event_table.c libop/event_table.h libop/file.c \
+	libop/file.h libop/intern.c libop/intern.h libop/machine.c libop/machine.h libop/memory.c \
+	libop/memory.h libop/naming.c libop/naming.h libop/pfm.c libop/pfm.h libop/pmu.c libop/pmu.h \
+	libop/portable_table.h libop/text.c libop/text.h libop/tool.c libop/tool.h libop/tree.c libop/tree.h
 nodist_libop_libop_a_SOURCES = libop/portable_table.c
 libdb_libdb_a_SOURCES = \
-	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/image.c libdb/image.h \
-	libdb/kept.c libdb/kept.h libdb/merge.c libdb/names.c libdb/names.h libdb/session.c libdb/session.h \
-	libdb/stacks.c libdb/stacks.h libdb/store.c libdb/store.h libdb/window.c libdb/window.h \
-	libdb/window_file.h libdb/window_read.c libdb/window_write.c
+	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/head.c libdb/head.h \
+	libdb/image.c libdb/image.h libdb/kept.c libdb/kept.h libdb/merge.c libdb/names.c libdb/names.h \
+	libdb/session.c libdb/session.h libdb/stacks.c libdb/stacks.h libdb/store.c libdb/store.h \
+	libdb/window.c libdb/window.h libdb/window_file.h libdb/window_read.c libdb/window_write.c
 daemon_libdaemon_a_SOURCES = \
 	daemon/check.h daemon/check_binary.c daemon/check_kernel.c daemon/claim.c daemon/claim.h \
 	daemon/collector.c daemon/collector.h daemon/command.c daemon/command.h daemon/config.c \
@@ -57,7 +57,7 @@ daemon_operf_LDADD = $(collector_libs) $(BASE_LIBS)
 daemon_opscoped_LDADD = $(collector_libs) $(BASE_LIBS)
 daemon_opctl_LDADD = $(collector_libs) $(BASE_LIBS)
 pp_ophelp_LDADD = libop/libop.a $(JSON_LIBS) $(BASE_LIBS)
-dist_man_MANS = doc/man/opctl.1 doc/man/ophelp.1 doc/man/opscoped.8
+dist_man_MANS = doc/man/opctl.1 doc/man/operf.1 doc/man/ophelp.1 doc/man/opscoped.8
 completed = opscoped opctl operf ophelp
 
 if REPORTS
@@ -89,7 +89,7 @@ pp_opannotate_SOURCES = pp/opannotate.c pp/reader.c
 pp_opannotate_LDADD = $(pp_opreport_LDADD)
 pp_oparchive_SOURCES = pp/oparchive.c pp/reader.c
 pp_oparchive_LDADD = $(pp_opreport_LDADD)
-dist_man_MANS += doc/man/opannotate.1 doc/man/oparchive.1 doc/man/opreport.1
+dist_man_MANS += doc/man/opannotate.1 doc/man/oparchive.1 doc/man/opimport.1 doc/man/opreport.1
 completed += opimport opreport opannotate oparchive
 endif
 
@@ -105,8 +105,8 @@ nobase_dist_pkgdata_DATA = \
 	events/ppc64/architected_events_v1/events events/ppc64/power10/events events/ppc64/power7/events \
 	events/ppc64/power8/events events/ppc64/power8/unit_masks events/ppc64/power9/events
 dist_doc_DATA = \
-	README.md doc/archives.md doc/events.md doc/format.md doc/internals.md doc/names.md doc/output.md \
-	doc/page.md doc/page.png doc/recording.md doc/stacks.md doc/testing.md
+	README.md doc/archives.md doc/boards.md doc/events.md doc/format.md doc/internals.md doc/names.md \
+	doc/output.md doc/page.md doc/page.png doc/recording.md doc/stacks.md doc/testing.md
 
 portable = $(srcdir)/events/generic/portable
 libop/portable_table.c: $(portable)/events $(portable)/unit_masks

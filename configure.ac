@@ -18,7 +18,7 @@ AC_PROG_SED
 AC_PATH_PROG([PYTHON], [python3], [python3])
 
 AC_ARG_ENABLE([reports],
-	[AS_HELP_STRING([--disable-reports], [build only what a board needs: opscoped, opctl and ophelp])],
+	[AS_HELP_STRING([--disable-reports], [build only what a board needs: opscoped, opctl, operf and ophelp])],
 	[], [enable_reports=yes])
 AM_CONDITIONAL([REPORTS], [test "$enable_reports" = yes])
 AC_ARG_ENABLE([static],

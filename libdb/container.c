@@ -121,6 +121,7 @@ struct op_error *odb_reader_init(struct odb_reader *reader, int fd, enum odb_fil
 		return op_fail("it is truncated, at %" PRIu64 " bytes", size);
 	OP_TRY(op_read_at(fd, 0, header, HEADER_SIZE));
 	OP_TRY(check_header(header, kind));
+	reader->minor = header[sizeof(MAGIC) + 2] | header[sizeof(MAGIC) + 3] << 8;
 	OP_TRY(op_read_at(fd, size - TRAILER_SIZE, trailer, TRAILER_SIZE));
 	if (memcmp(trailer + TRAILER_SIZE - 4, END_MARK, 4) != 0)
 		return op_fail("it is truncated or damaged: no end mark at byte %" PRIu64, size);

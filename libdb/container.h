@@ -19,7 +19,7 @@
 #include "libop/bytes.h"
 #include "libop/error.h"
 
-enum { ODB_MAJOR = 1, ODB_MINOR = 0 };
+enum { ODB_MAJOR = 1, ODB_MINOR = 1 };
 enum { ODB_MAX_SECTION = 256 << 20 };
 
 enum odb_file_kind { ODB_WINDOW_FILE = 1, ODB_IMAGE_FILE = 2, ODB_NAMES_FILE = 3 };
@@ -31,6 +31,7 @@ enum odb_section_type {
 	ODB_SYMBOLS = 4,
 	ODB_PLACES = 5,
 	ODB_STACKS = 6,
+	ODB_WINDOW_HEAD = 7,
 	ODB_SECTION_TYPES
 };
 
@@ -47,6 +48,7 @@ struct odb_writer {
 
 struct odb_reader {
 	int fd; /* borrowed */
+	unsigned minor;
 	OP_VEC(struct odb_section) sections;
 };
 

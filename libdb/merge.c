@@ -7,6 +7,7 @@ struct merge {
 	const struct odb_window *from;
 	enum odb_merge how;
 	uint32_t *events, *contexts, *texts, *images;
+	uint64_t host, time; /* as contexts hold them */
 };
 
 static void combine(const struct merge *merge, uint64_t *total, uint64_t value)
@@ -29,6 +30,8 @@ static void merge_manifest(struct merge *merge)
 		memcpy(into->id, from->id, sizeof(into->id));
 		into->sequence = from->sequence;
 		into->partial = from->partial;
+		into->grain = from->grain;
+		op_write_bytes(&into->replaces, from->replaces.items, from->replaces.count);
 		into->utc = from->utc;
 		into->boot_time = from->boot_time;
 	}
@@ -69,6 +72,8 @@ static uint32_t carry_context(struct merge *merge, uint32_t index)
 		if (odb_label_is_text(label))
 			context.labels[label] = carry_text(merge, context.labels[label]);
 	context.labels[ODB_EVENT] = merge->events[odb_context_get(&context, ODB_EVENT)];
+	context.labels[ODB_HOST] = merge->host ? merge->host : context.labels[ODB_HOST];
+	context.labels[ODB_TIME] = merge->time ? merge->time : context.labels[ODB_TIME];
 	merge->contexts[index] = odb_window_add_context(merge->into, &context) + 1;
 	return merge->contexts[index] - 1;
 }
@@ -137,13 +142,14 @@ void odb_window_merge_head(struct odb_window *into, const struct odb_window *fro
 	merge_manifest(&(struct merge){ into, from, ODB_SUM, events });
 }
 
-void odb_window_merge(struct odb_window *into, const struct odb_window *from, enum odb_merge how)
+static void merge_all(struct odb_window *into, const struct odb_window *from, enum odb_merge how, uint64_t host,
+                      uint64_t time)
 {
 	OP_FREE uint32_t *events = xcalloc(from->events.count, sizeof(*events));
 	OP_FREE uint32_t *contexts = xcalloc(op_intern_count(&from->contexts), sizeof(*contexts));
 	OP_FREE uint32_t *texts = xcalloc(op_intern_count(&from->texts), sizeof(*texts));
 	OP_FREE uint32_t *images = xcalloc(from->databases.count, sizeof(*images));
-	struct merge merge = { into, from, how, events, contexts, texts, images };
+	struct merge merge = { into, from, how, events, contexts, texts, images, host, time };
 
 	merge_manifest(&merge);
 	OP_EACH(database, &from->databases)
@@ -162,4 +168,14 @@ void odb_window_merge(struct odb_window *into, const struct odb_window *from, en
 		mapping.image = images[mapping.image] - 1;
 		odb_window_add_mapping(into, mapping);
 	}
+}
+
+void odb_window_merge(struct odb_window *into, const struct odb_window *from, enum odb_merge how)
+{
+	merge_all(into, from, how, 0, 0);
+}
+
+void odb_window_merge_as(struct odb_window *into, const struct odb_window *from, const char *host, uint64_t time)
+{
+	merge_all(into, from, ODB_SUM, host ? op_intern_text(&into->texts, host) + 1 : 0, time + 1);
 }

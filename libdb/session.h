@@ -5,6 +5,7 @@
 #ifndef LIBDB_SESSION_H
 #define LIBDB_SESSION_H
 
+#include "libdb/head.h"
 #include "libdb/kept.h"
 #include "libdb/window_file.h"
 #include "libop/tree.h"
@@ -16,17 +17,21 @@ struct odb_origin {
 	bool is_archive;
 };
 
-/* Reads windows from any number of sessions, and shows each window once however often it is found. */
+/*
+ * Reads windows from any number of sessions, and shows each sample once, however often its window is found, and
+ * whether or not a roll-up has replaced that.
+ */
 struct odb_scan {
 	struct odb_filter filter;
 	/* May keep nothing of `window`. */
 	struct op_error *(*visit)(void *self, const struct odb_origin *origin, const struct odb_window *window);
 	void *self;
+	bool (*wants_window)(void *self, const struct odb_head *head); /* asked once of each, if it is set */
 	struct op_strings skipped; /* a message for each window that could not be read */
+	struct op_strings warnings;
 
-	struct op_intern seen;
-	struct op_intern part_ids; /* parallel to parts */
-	OP_VEC(struct odb_part) parts;
+	OP_VEC(struct odb_found) found;
+	size_t held; /* descriptors */
 };
 
 #define ODB_SCAN OP_AUTO(odb_scan_deinit)
@@ -35,8 +40,9 @@ struct odb_scan {
 struct op_error *odb_origin_sessions(const struct odb_origin *origin, struct op_strings *names);
 char *odb_origin_kept_path(const struct odb_origin *origin, const struct odb_image *image, enum odb_kept_kind kind);
 
+/* Notes which windows there are. The origin must last until the scan is finished. */
 struct op_error *odb_scan_session(struct odb_scan *scan, const struct odb_origin *origin, const char *session);
-/* Shows the windows of which only parts were found. */
+/* Shows them. One from before its machine's clock was set is dated by a later one of that boot. */
 struct op_error *odb_scan_finish(struct odb_scan *scan);
 void odb_scan_deinit(struct odb_scan *scan);
 

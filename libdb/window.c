@@ -127,6 +127,7 @@ void odb_window_deinit(struct odb_window *window)
 	odb_stacks_deinit(&window->stacks);
 	free(window->late_names.items);
 	op_intern_deinit(&window->late_keys);
+	op_buffer_deinit(&window->replaces);
 	op_facts_deinit(&window->facts);
 	op_strings_deinit(&window->notes);
 	op_intern_deinit(&window->image_keys);

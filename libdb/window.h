@@ -50,6 +50,11 @@ enum odb_label {
 	ODB_CPU,
 	ODB_SYMBOL,       /* text: the name that a JIT gave this code while it ran */
 	ODB_SYMBOL_START, /* and its offset */
+	ODB_CGROUP,       /* text: its path */
+	ODB_STORED_LABELS,
+	/* A reader may set these two as it merges windows. */
+	ODB_HOST = ODB_STORED_LABELS, /* text */
+	ODB_TIME,
 	ODB_LABELS
 };
 
@@ -90,7 +95,9 @@ struct odb_window {
 	uint64_t sequence;
 	bool partial; /* a part of the window with this ID: taken while it was open, or filtered */
 	struct odb_span utc, boot_time;
-	uint64_t duration; /* of sampling; less than the span once windows with gaps are merged */
+	uint64_t duration;         /* of sampling; less than the span once windows with gaps are merged */
+	uint64_t grain;            /* of a roll-up: the span of time that it was made for */
+	struct op_buffer replaces; /* and the IDs of all windows that have gone into it, directly or not */
 	struct op_facts facts;
 	struct op_strings notes; /* for the header of every report */
 
@@ -130,15 +137,18 @@ enum odb_merge {
 	ODB_UNION, /* two parts of the same window: what both hold counts once */
 };
 
-/* Carries over only the images, frames and contexts that have samples. An empty `into` takes on the ID. */
+/* Carries over only the images, frames and contexts that have samples. An empty `into` takes on the ID and what it
+ * replaces. */
 void odb_window_merge(struct odb_window *into, const struct odb_window *from, enum odb_merge how);
 
+/* Sums, and gives all of `from` these labels: the host unless it is NULL, and the time unless it is UINT64_MAX. */
+void odb_window_merge_as(struct odb_window *into, const struct odb_window *from, const char *host, uint64_t time);
 /* Sums only the manifest: spans, facts, notes, and each event's account. */
 void odb_window_merge_head(struct odb_window *into, const struct odb_window *from);
 
 static inline bool odb_label_is_text(enum odb_label label)
 {
-	return label == ODB_APP || label == ODB_COMM || label == ODB_SYMBOL;
+	return label == ODB_APP || label == ODB_COMM || label == ODB_SYMBOL || label == ODB_CGROUP || label == ODB_HOST;
 }
 
 static inline const struct odb_context *odb_window_context(const struct odb_window *window, uint32_t index)

@@ -1,5 +1,5 @@
 /*
- * A window on disk: a container (container.h) with one manifest and one database section per image.
+ * A window on disk: a container (container.h) with one manifest, one head (head.h) and one database section per image.
  *
  * The manifest is a list of fields, with the tags below. Texts, events, contexts and images are numbered
  * by their order, and each comes before whatever refers to it. An image's directory entry lists its runs:
@@ -62,7 +62,7 @@ struct odb_filter {
 
 struct op_error *odb_window_write(const struct odb_window *window, int fd);
 /* The window is for reading and merging from, not for adding to. `filter` may be NULL, to read all. If it drops
- * anything, the window is marked partial. */
+ * anything, the window is marked partial. What only the head has is left out. */
 struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct odb_window *window);
 
 #endif

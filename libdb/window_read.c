@@ -69,7 +69,7 @@ static void decode_context(struct op_cursor *in, struct decoder *decoder)
 	struct odb_context context = { 0 };
 
 	for (struct odb_field field = { 0 }; odb_next_field(in, &field);) {
-		if (field.tag - 1 >= ODB_LABELS)
+		if (field.tag - 1 >= ODB_STORED_LABELS)
 			continue;
 		context.labels[field.tag - 1] = field.number;
 		in->bad |= odb_label_is_text(field.tag - 1) && field.number > op_intern_count(&window->texts);

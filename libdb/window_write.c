@@ -1,4 +1,5 @@
 #include "libdb/container.h"
+#include "libdb/head.h"
 #include "libdb/window_file.h"
 
 static void put_span(struct op_buffer *out, unsigned tag, struct odb_span span)
@@ -56,7 +57,7 @@ static void put_head(struct op_buffer *out, const struct odb_window *window)
 	OP_EACH(event, &window->events)
 		put_event(out, event);
 	for (size_t i = 0; i < op_intern_count(&window->contexts); i++) {
-		for (unsigned label = 0; label < ODB_LABELS; label++)
+		for (unsigned label = 0; label < ODB_STORED_LABELS; label++)
 			odb_put_number(&record, label + 1, odb_window_context(window, i)->labels[label]);
 		odb_put_record(out, ODB_TAG_CONTEXT, &record);
 	}
@@ -153,6 +154,7 @@ struct op_error *odb_window_write(const struct odb_window *window, int fd)
 	OP_BUFFER struct op_buffer manifest = { 0 };
 	OP_BUFFER struct op_buffer entry = { 0 };
 	OP_BUFFER struct op_buffer field = { 0 };
+	ODB_HEAD struct odb_head head = { 0 };
 
 	OP_TRY(odb_writer_init(&writer, fd, ODB_WINDOW_FILE));
 	put_head(&manifest, window);
@@ -172,5 +174,8 @@ struct op_error *odb_window_write(const struct odb_window *window, int fd)
 	put_mappings(&manifest, window);
 	put_late_names(&manifest, window);
 	OP_TRY(odb_writer_add(&writer, ODB_MANIFEST, 0, manifest.items, manifest.count));
+	odb_head_of(window, &head);
+	odb_head_encode(&head, &field);
+	OP_TRY(odb_writer_add(&writer, ODB_WINDOW_HEAD, 0, field.items, field.count));
 	return odb_writer_finish(&writer);
 }

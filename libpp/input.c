@@ -266,6 +266,8 @@ struct op_error *pp_input_scan(struct pp_input *input, pp_window_visitor *visit,
 	OP_EACH(origin, &input->origins)
 		OP_TRY(scan_origin(input->spec, origin, &scan, &sessions));
 	OP_TRY(odb_scan_finish(&scan));
+	OP_EACH(warning, &scan.warnings)
+		op_note(input->notes, "%s", *warning);
 	OP_EACH(message, &scan.skipped) {
 		op_strings_add(&input->skipped, *message);
 		op_strings_add(input->notes, *message);

@@ -3,11 +3,13 @@
 
 _opscope_values() {
 	case $1 in
-	opctl--event | opscoped--event) ophelp 2>/dev/null | sed -n 's/: (counter:.*//p' ;;
-	opctl--callgraph | opscoped--callgraph) echo auto dwarf fp ;;
+	*--event | *--events) ophelp 2>/dev/null | sed -n 's/: (counter:.*//p' ;;
+	opctl--callgraph | operf--callgraph | opscoped--callgraph) echo auto dwarf fp ;;
+	*--cpu-type) ophelp --list-cpu-types 2>/dev/null ;;
+	*--sampler) echo auto perf ptrace ;;
 	*--separate) echo none thread cpu all ;;
 	*--keep-images) echo none names auto full ;;
-	*--unset) echo event frequency callgraph separate cpu image idle vmlinux window keep-images buffer-size stack-bytes max-memory ;;
+	*--unset) echo event cpu-type frequency callgraph sampler separate cpu image idle vmlinux window keep-images buffer-size stack-bytes max-memory ;;
 	*--by) echo app image symbol file line ;;
 	*--sort) echo sample image app-name symbol debug vma ;;
 	*--merge) echo cpu lib tid tgid unitmask all ;;
@@ -47,4 +49,4 @@ _opscope() {
 	return 0
 }
 
-complete -F _opscope opctl opscoped opreport opannotate oparchive ophelp
+complete -F _opscope opctl operf opscoped opimport opreport opannotate oparchive ophelp

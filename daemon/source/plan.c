@@ -13,9 +13,11 @@ enum { MIN_SAMPLES = 16, WANTED_SAMPLES = 64 };
 
 struct op_error *opd_probe_user_stacks(const struct op_arch *arch)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE, .sample_period = OP_SECOND, .disabled = 1, .exclude_kernel = 1
-	};
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+		                        .sample_period = OP_SECOND,
+		                        .disabled = 1,
+		                        .exclude_kernel = 1,
+		                        .exclude_callchain_kernel = 1 };
 
 	if (!arch)
 		return op_fail("opscope cannot unwind on this architecture");

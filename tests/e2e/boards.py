@@ -40,7 +40,7 @@ class BoardChecks:
     def assert_instructions(self, objdump, program, *arguments):
         """As that objdump, a list of words, has them."""
         def instructions(listing):
-            return [(int(address, 16), text.split()) for address, text in re.findall(r"[ :]([0-9a-f]+):\t([^\n<;@]*)", listing)]
+            return [(int(address, 16), text.split()) for address, text in re.findall(r"\b([0-9a-f]+):\t([^\n<;@]*)", listing)]
         self.need(objdump[0])
         ours = instructions(self.tool("opannotate", "-a", "-i", "leaf_b", *self.where, *arguments).stdout)
         self.assertGreater(len(ours), 8)
