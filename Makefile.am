@@ -21,9 +21,11 @@ libop_libop_a_SOURCES = \
 nodist_libop_libop_a_SOURCES = libop/portable_table.c
 libdb_libdb_a_SOURCES = \
 	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/head.c libdb/head.h \
-	libdb/image.c libdb/image.h libdb/kept.c libdb/kept.h libdb/merge.c libdb/names.c libdb/names.h \
-	libdb/session.c libdb/session.h libdb/stacks.c libdb/stacks.h libdb/store.c libdb/store.h \
-	libdb/window.c libdb/window.h libdb/window_file.h libdb/window_read.c libdb/window_write.c
+	libdb/history.c libdb/history.h libdb/image.c libdb/image.h libdb/kept.c libdb/kept.h libdb/merge.c \
+	libdb/names.c libdb/names.h libdb/retention.c libdb/retention.h libdb/session.c libdb/session.h \
+	libdb/sharing.c libdb/sharing.h libdb/stacks.c libdb/stacks.h libdb/stock.c libdb/stock.h \
+	libdb/store.c libdb/store.h libdb/window.c libdb/window.h libdb/window_file.h libdb/window_read.c \
+	libdb/window_write.c
 daemon_libdaemon_a_SOURCES = \
 	daemon/check.h daemon/check_binary.c daemon/check_kernel.c daemon/claim.c daemon/claim.h \
 	daemon/collector.c daemon/collector.h daemon/command.c daemon/command.h daemon/config.c \
@@ -34,21 +36,23 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/log.h daemon/privilege/bpf_sizes.c daemon/privilege/bpf_sizes.h daemon/privilege/broker.c \
 	daemon/privilege/broker.h daemon/privilege/broker_client.c daemon/privilege/sandbox.c \
 	daemon/privilege/sandbox.h daemon/recorder.c daemon/recorder.h daemon/settings.c daemon/settings.h \
-	daemon/shelf.c daemon/shelf.h daemon/source/channels.c daemon/source/channels.h daemon/source/live.c \
-	daemon/source/live.h daemon/source/perf_event.c daemon/source/perf_event.h \
-	daemon/source/perf_record.c daemon/source/perf_record.h daemon/source/plan.c daemon/source/plan.h \
-	daemon/source/ptrace.c daemon/source/ptrace.h daemon/source/record.h daemon/source/ring.c \
-	daemon/source/ring.h daemon/source/source.c daemon/source/source.h daemon/source/tracee.c \
-	daemon/source/tracee.h daemon/source/tracer.c daemon/source/tracer.h daemon/source/tracer_message.c \
-	daemon/source/tracer_message.h daemon/status.c daemon/status.h daemon/track/code_log.c \
-	daemon/track/code_log.h daemon/track/copied_text.c daemon/track/copied_text.h daemon/track/files.c \
-	daemon/track/files.h daemon/track/host.c daemon/track/host.h daemon/track/jit.c daemon/track/jit.h \
-	daemon/track/kallsyms.c daemon/track/kallsyms.h daemon/track/kernel.c daemon/track/kernel.h \
-	daemon/track/procfs.c daemon/track/procfs.h daemon/track/space.c daemon/track/space.h \
-	daemon/track/tasks.c daemon/track/tasks.h daemon/unwind/chain.c daemon/unwind/chain.h \
-	daemon/unwind/epilogue.c daemon/unwind/epilogue.h daemon/unwind/frames.c daemon/unwind/frames.h \
-	daemon/unwind/prologue.c daemon/unwind/prologue.h daemon/unwind/rules.c daemon/unwind/rules.h \
-	daemon/unwind/step.c daemon/unwind/step.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h
+	daemon/shelf.c daemon/shelf.h daemon/source/channels.c daemon/source/channels.h \
+	daemon/source/hotplug.c daemon/source/hotplug.h daemon/source/live.c daemon/source/live.h \
+	daemon/source/perf_event.c daemon/source/perf_event.h daemon/source/perf_record.c \
+	daemon/source/perf_record.h daemon/source/plan.c daemon/source/plan.h daemon/source/ptrace.c \
+	daemon/source/ptrace.h daemon/source/record.h daemon/source/ring.c daemon/source/ring.h \
+	daemon/source/source.c daemon/source/source.h daemon/source/tracee.c daemon/source/tracee.h \
+	daemon/source/tracer.c daemon/source/tracer.h daemon/source/tracer_message.c \
+	daemon/source/tracer_message.h daemon/status.c daemon/status.h daemon/track/cgroups.c \
+	daemon/track/cgroups.h daemon/track/code_log.c daemon/track/code_log.h daemon/track/copied_text.c \
+	daemon/track/copied_text.h daemon/track/files.c daemon/track/files.h daemon/track/host.c \
+	daemon/track/host.h daemon/track/jit.c daemon/track/jit.h daemon/track/kallsyms.c \
+	daemon/track/kallsyms.h daemon/track/kernel.c daemon/track/kernel.h daemon/track/procfs.c \
+	daemon/track/procfs.h daemon/track/space.c daemon/track/space.h daemon/track/tasks.c \
+	daemon/track/tasks.h daemon/unwind/chain.c daemon/unwind/chain.h daemon/unwind/epilogue.c \
+	daemon/unwind/epilogue.h daemon/unwind/frames.c daemon/unwind/frames.h daemon/unwind/prologue.c \
+	daemon/unwind/prologue.h daemon/unwind/rules.c daemon/unwind/rules.h daemon/unwind/step.c \
+	daemon/unwind/step.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h
 collector_libs = daemon/libdaemon.a libdb/libdb.a libop/libop.a
 report_libs = libpp/libpp.a libdb/libdb.a libop/libop.a
 

@@ -30,23 +30,31 @@ struct opd_collector {
 	size_t tracking_waits; /* the last ones */
 };
 
+static void list_descriptors(struct opd_collector *collector)
+{
+	collector->waits.count = LISTENER + 1;
+	collector->tracking_waits = collector->source->descriptors(collector->source, &collector->waits);
+	collector->source->has_new_descriptors = false;
+}
+
 static struct op_error *start(struct opd_collector *collector, int broker, int signals)
 {
 	op_machine_describe(&collector->manifest.facts);
 	op_facts_set(&collector->manifest.facts, "settings", collector->config->summary);
-	OP_TRY(opd_source_create(collector->config, &collector->manifest, &collector->source));
+	opd_broker_client_init(&collector->broker, broker);
+	OP_TRY(opd_source_create(collector->config, &collector->broker, &collector->manifest, &collector->source));
 	OP_TRY(opd_listen(collector->store, &collector->listener));
 	OP_TRY(collector->config->rotates ? odb_store_rotate(collector->store) : NULL);
 	OP_TRY(opd_sandbox_enter(collector->store->top));
 
-	OP_TRY(opd_keeper_create(collector->store, collector->config->keep, &collector->keeper));
-	opd_broker_client_init(&collector->broker, broker, collector->source->shares_clock);
+	OP_TRY(opd_keeper_create(collector->store, collector->config, &collector->keeper));
+	collector->broker.host.shares_clock = collector->source->shares_clock;
 	collector->recorder = opd_recorder_create(collector->config, &collector->broker.host, collector->keeper,
 	                                          &collector->manifest);
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = signals, .events = POLLIN };
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = broker, .events = POLLIN };
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = collector->listener, .events = POLLIN };
-	collector->tracking_waits = collector->source->descriptors(collector->source, &collector->waits);
+	list_descriptors(collector);
 	collector->source->set_sampling(collector->source, true);
 	return NULL;
 }
@@ -90,6 +98,8 @@ static bool drain(struct opd_collector *collector)
 	bool tracked = collector->source->drain(collector->source, &sink);
 
 	opd_recorder_tick(collector->recorder);
+	if (collector->source->has_new_descriptors)
+		list_descriptors(collector);
 	return tracked;
 }
 
@@ -109,10 +119,17 @@ static bool stop(struct opd_collector *collector, struct opd_request request)
 	return opd_keeper_wait(collector->keeper);
 }
 
+/* Windows end on round times of the day, so that a time filter takes just what it asks for. */
+static uint64_t end_of_window(uint64_t now, uint64_t length)
+{
+	uint64_t left = length - op_now(CLOCK_REALTIME) % length;
+
+	return now + left + (left < length / 8 ? length : 0);
+}
+
 struct op_error *opd_collector_run(struct opd_collector *collector)
 {
-	const struct pollfd *waits = collector->waits.items;
-	uint64_t next_seal = op_now(CLOCK_MONOTONIC) + collector->config->window;
+	uint64_t next_seal = end_of_window(op_now(CLOCK_MONOTONIC), collector->config->window);
 	struct opd_request request;
 
 	for (bool tracked = false;; tracked = drain(collector)) {
@@ -128,16 +145,19 @@ struct op_error *opd_collector_run(struct opd_collector *collector)
 		}
 		if (now >= next_seal) {
 			submit(collector, (struct opd_request){ .verb = OPD_DUMP, .client = -1 });
-			next_seal = now + collector->config->window;
+			now = op_now(CLOCK_MONOTONIC);
+			next_seal = end_of_window(now, collector->config->window);
 		}
 		uint64_t patience = OP_MIN(tracked ? TRACKING_PAUSE : DRAIN_INTERVAL, next_seal - now);
 		if (poll(collector->waits.items, collector->waits.count - (tracked ? collector->tracking_waits : 0),
 		         (int)(patience / OP_MILLISECOND) + 1) <= 0)
 			continue;
+		struct pollfd *waits = collector->waits.items;
+
 		/* An event whose tasks have all ended would wake us for ever. */
 		for (size_t i = LISTENER + 1; i < collector->waits.count; i++)
 			if (waits[i].revents & POLLHUP)
-				collector->waits.items[i].fd = -1;
+				waits[i].fd = -1;
 		if (waits[SIGNALS].revents || waits[BROKER].revents) {
 			if (!stop(collector, (struct opd_request){ .verb = OPD_STOP, .client = -1 }))
 				return op_fail("the samples since the last sealed window are lost");

@@ -5,9 +5,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/statvfs.h>
 
+#define DEFAULT_MAX_SIZE (UINT64_C(1) << 30)
+#define DEFAULT_MAX_AGE (OP_SECOND * 86400 * 30)
+
+/* A window takes about so many times its file's size in memory, and a roll-up may take a quarter of --max-memory. */
+enum { MEMORY_A_STORED_BYTE = 16 };
 enum { MAX_FREQUENCY = 100000, MAX_DEPTH = 4096, SHARE_OF_MEMORY = 32 };
 
 static struct op_error *add_events(struct opd_config *config, const char *list)
@@ -60,6 +67,41 @@ static struct op_error *parse_size_within(const char *text, uint64_t low, uint64
 	return NULL;
 }
 
+static struct op_error *set_group(struct opd_config *config, const char *name)
+{
+	const struct group *entry = getgrnam(name);
+	uint64_t number = entry ? entry->gr_gid : ODB_NO_GROUP;
+
+	if (!entry && strcmp(name, "none") != 0 && !(op_parse_number(name, 10, &number) && number < ODB_NO_GROUP))
+		return op_error_hint(op_fail_usage("there is no group '%s'", name), "Make it with groupadd.");
+	config->group = number;
+	return NULL;
+}
+
+static struct op_error *set_limit(struct opd_config *config, enum opd_setting setting, const char *value)
+{
+	struct odb_policy *policy = &config->policy;
+	bool is_none = strcasecmp(value, "none") == 0;
+
+	if (setting == OPD_SET_RESOLUTION) {
+		config->has_resolution = true;
+		return odb_policy_parse_grains(policy, value);
+	}
+	if (setting == OPD_SET_MAX_SIZE) {
+		config->has_max_size = true;
+		policy->max_size = 0;
+		return is_none ? NULL : parse_size_within(value, 256 << 10, UINT64_C(1) << 50, &policy->max_size);
+	}
+	config->has_max_age = true;
+	policy->max_age = 0;
+	OP_TRY(is_none ? NULL : op_parse_duration(value, &policy->max_age));
+	/* Taken for seconds, a bare 30 that was meant as days would drop all there is. */
+	if (!is_none && (policy->max_age < OP_SECOND || !value[strspn(value, "0123456789. ")]))
+		return op_error_hint(op_fail_usage("'%s' needs a unit, and must be at least 1s", value),
+		                     "Write such as 30d, or none.");
+	return NULL;
+}
+
 static struct op_error *apply(struct opd_config *config, enum opd_setting setting, const char *value)
 {
 	static const char *const answers[] = { "no", "yes", "false", "true", "off", "on", "0", "1", NULL };
@@ -84,6 +126,15 @@ static struct op_error *apply(struct opd_config *config, enum opd_setting settin
 		return add_separations(config, value);
 	case OPD_SET_PID:
 		return op_parse_numbers(value, INT32_MAX, &config->pids);
+	case OPD_SET_CGROUP:
+		op_split_list(value, &config->cgroups);
+		return NULL;
+	case OPD_SET_RESOLUTION:
+	case OPD_SET_MAX_SIZE:
+	case OPD_SET_MAX_AGE:
+		return set_limit(config, setting, value);
+	case OPD_SET_GROUP:
+		return set_group(config, value);
 	case OPD_SET_CPU:
 		return strcasecmp(value, "all") == 0 ? NULL : op_parse_numbers(value, INT32_MAX, &config->cpus);
 	case OPD_SET_IMAGE:
@@ -126,6 +177,7 @@ struct op_error *opd_config_init(struct opd_config *config, const struct opd_set
 
 	*config = (struct opd_config){ .frequency = OPD_DEFAULT_FREQUENCY,
 		                       .window = 60 * OP_SECOND,
+		                       .group = ODB_NO_GROUP,
 		                       .keep = OPD_KEEP_AUTO };
 	config->max_memory = op_machine_memory() / SHARE_OF_MEMORY;
 	for (enum opd_setting setting = 0; setting < OPD_SETTINGS; setting++) {
@@ -138,9 +190,32 @@ struct op_error *opd_config_init(struct opd_config *config, const struct opd_set
 			             : op_error_prefix(error, "--%s", name));
 		}
 	}
+	config->policy.max_roll_up = config->max_memory / 4 / MEMORY_A_STORED_BYTE;
 	opd_settings_list(settings, "--", &options);
 	config->summary = op_strings_join(&options, " ");
 	return NULL;
+}
+
+void opd_config_bound(struct opd_config *config, const struct odb_store *store)
+{
+	struct odb_policy *policy = &config->policy;
+	struct odb_usage usage;
+	struct statvfs disk;
+
+	if (!config->has_resolution)
+		op_failed(odb_policy_parse_grains(policy, OPD_DEFAULT_RESOLUTION));
+	if (!config->has_max_age)
+		policy->max_age = policy->grain_count ? policy->grains[policy->grain_count - 1].age : DEFAULT_MAX_AGE;
+	policy->spares_old = !config->has_max_size && !config->has_max_age;
+	if (config->has_max_size)
+		return;
+	/* What we hold counts as free, and a disk that others have filled since is no reason to drop it. */
+	odb_store_usage(store, &usage);
+	policy->max_size = DEFAULT_MAX_SIZE;
+	if (fstatvfs(store->top, &disk) == 0 && disk.f_blocks)
+		policy->max_size = OP_MIN(DEFAULT_MAX_SIZE,
+		                          OP_MAX(((uint64_t)disk.f_bavail * disk.f_frsize + usage.disk_bytes) / 10,
+		                                 usage.disk_bytes / 7 * 8));
 }
 
 static struct op_error *check_vmlinux(const char *path)
@@ -189,6 +264,7 @@ void opd_config_deinit(struct opd_config *config)
 	free(config->pids.items);
 	free(config->cpus.items);
 	op_strings_deinit(&config->images);
+	op_strings_deinit(&config->cgroups);
 	free(config->vmlinux);
 	free(config->summary);
 }

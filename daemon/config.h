@@ -3,6 +3,8 @@
 #define DAEMON_CONFIG_H
 
 #include "daemon/settings.h"
+#include "libdb/retention.h"
+#include "libdb/sharing.h"
 #include "libop/event_spec.h"
 
 /* A prime, so that work which repeats at a round interval is not sampled in lockstep. */
@@ -30,10 +32,13 @@ struct opd_config {
 	uint64_t stack_bytes; /* 0: as much as fits */
 	uint64_t max_memory;
 	bool separate_threads, separate_cpus, keep_idle;
-	struct op_numbers pids, cpus; /* empty: all */
-	struct op_strings images;     /* patterns; empty: all */
+	struct op_numbers pids, cpus;      /* empty: all */
+	struct op_strings images, cgroups; /* patterns; empty: all */
 	char *vmlinux;
 	uint64_t window; /* nanoseconds */
+	struct odb_policy policy;
+	bool has_resolution, has_max_size, has_max_age; /* whether they were given */
+	gid_t group;
 	enum opd_keep keep;
 	uint64_t buffer_size; /* 0: follow the machine's memory */
 	char *summary;        /* the settings as options, for people */
@@ -44,6 +49,8 @@ struct opd_config {
 struct op_error *opd_config_init(struct opd_config *config, const struct opd_settings *settings);
 /* Checks what depends on the machine as it is now: processes, CPUs and the kernel's build. */
 struct op_error *opd_config_check_machine(const struct opd_config *config);
+/* Gives a daemon that is left to run the limits that were not given. */
+void opd_config_bound(struct opd_config *config, const struct odb_store *store);
 /* Whether the source yields only the samples of `pids` and their descendants. */
 static inline bool opd_config_follows_tasks(const struct opd_config *config)
 {

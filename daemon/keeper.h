@@ -33,8 +33,9 @@ struct opd_request {
 	struct opd_images in_use; /* OPD_RESET: what may be sampled again, and so stays kept */
 };
 
-/* `store` is borrowed, and the keeper's alone until it is destroyed. */
-struct op_error *opd_keeper_create(struct odb_store *store, enum opd_keep keep, struct opd_keeper **keeper);
+/* Both are borrowed, and `store` is the keeper's alone until it is destroyed. */
+struct op_error *opd_keeper_create(struct odb_store *store, const struct opd_config *config,
+                                   struct opd_keeper **keeper);
 /* Finishes the queued jobs. It does not seal. */
 void opd_keeper_destroy(struct opd_keeper *keeper);
 

@@ -1,11 +1,13 @@
 #include "daemon/listener.h"
 
+#include "libdb/sharing.h"
 #include "libop/control.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct op_error *opd_listen(const struct odb_store *store, int *listener)
@@ -14,7 +16,9 @@ struct op_error *opd_listen(const struct odb_store *store, int *listener)
 	OP_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	unlinkat(store->top, OP_CONTROL_SOCKET, 0);
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, SOMAXCONN))
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    fchmodat(store->top, OP_CONTROL_SOCKET, odb_store_file_mode(store) & S_IRGRP ? 0660 : 0600, 0) ||
+	    listen(fd, SOMAXCONN))
 		return op_error_hint(op_fail_errno(errno, "cannot listen on %s/" OP_CONTROL_SOCKET, store->path),
 		                     "Choose a --session-dir on a file system that can hold sockets.");
 	*listener = op_take_fd(&fd);
@@ -39,12 +43,14 @@ static struct op_error *read_request(int client, struct opd_request *request)
 
 	setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &to_ask, sizeof(to_ask));
 	setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &to_listen, sizeof(to_listen));
-	if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) || (peer.uid && peer.uid != geteuid()))
-		return op_error_hint(op_fail("the daemon belongs to another user"), "Run as root.");
 	if (recv(client, line, sizeof(line) - 1, 0) <= 0 || !op_ends_with(line, "\n"))
 		return op_fail("the request is not one line");
 	line[strlen(line) - 1] = 0;
 	OP_TRY(op_parse_choice(strsep(&rest, " "), verbs, &verb));
+	/* Whoever can reach the socket can read the store. */
+	if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) ||
+	    (peer.uid && peer.uid != geteuid() && verb > OPD_SNAPSHOT))
+		return op_error_hint(op_fail("the daemon belongs to another user"), "Run as root.");
 	*request = (struct opd_request){ .verb = verb, .argument = xstrdup(rest ? rest : "") };
 	return NULL;
 }

@@ -5,5 +5,7 @@
 #include "libop/error.h"
 
 void opd_log(const char *format, ...) OP_PRINTF(1);
+/* From now on, the log begins afresh when it has grown large. */
+void opd_log_bound(void);
 
 #endif

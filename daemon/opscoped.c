@@ -19,8 +19,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_LOG = 1 << 20 };
-
 struct daemon {
 	struct opd_options options;
 	int operf_scope; /* -1 unless operf has started us */
@@ -31,10 +29,12 @@ struct daemon {
 static struct op_error *redirect_to_log(const struct odb_store *store)
 {
 	OP_CLOSE int log =
-		openat(store->top, "log", O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+		openat(store->top, "log", O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+	               odb_store_file_mode(store));
 
-	if (log < 0 || (lseek(log, 0, SEEK_END) > MAX_LOG && ftruncate(log, 0)) || dup2(log, STDERR_FILENO) < 0)
+	if (log < 0 || dup2(log, STDERR_FILENO) < 0)
 		return op_fail_errno(errno, "cannot write %s/log", store->path);
+	opd_log_bound();
 	return NULL;
 }
 
@@ -69,7 +69,7 @@ static struct op_error *be_broker(pid_t worker, int socket, int signals, int *ex
 {
 	struct pollfd waits[] = { { .fd = socket, .events = POLLIN }, { .fd = signals, .events = POLLIN } };
 	struct signalfd_siginfo received;
-	struct opd_broker broker = { 0 };
+	OPD_BROKER struct opd_broker broker = { 0 };
 	int status = 0;
 
 	while (poll(waits, OP_COUNT(waits), -1) >= 0 || errno == EINTR) {
@@ -138,10 +138,13 @@ static struct op_error *serve(struct op_tool *tool, struct daemon *self)
 	if (running)
 		return op_error_hint(op_fail("a daemon is already running in %s", session_dir),
 		                     "Stop it with opctl --stop, or choose another --session-dir.");
+	umask(027);
+	OP_TRY(odb_store_share(store, config.group));
 	OP_TRY(odb_store_prepare(store));
+	if (self->operf_scope < 0)
+		opd_config_bound(&config, store);
 	if (self->ready >= 0)
 		OP_TRY(redirect_to_log(store));
-	umask(077);
 	if (getpriority(PRIO_PROCESS, 0) == 0)
 		setpriority(PRIO_PROCESS, 0, OPD_URGENCY);
 	return split(tool, self, &config, store);

@@ -3,6 +3,7 @@
 #include "daemon/track/kernel.h"
 #include "daemon/track/tasks.h"
 #include "daemon/unwind/chain.h"
+#include "libop/cgroup.h"
 #include "libop/file.h"
 #include "libop/naming.h"
 
@@ -19,6 +20,7 @@ struct opd_recorder {
 	struct opd_keeper *keeper;
 	struct opd_files files;
 	struct opd_tasks tasks;
+	struct opd_cgroups cgroups;
 	struct opd_kernel kernel;
 	struct opd_unwinder unwinder;
 	struct opd_image *nowhere[NOWHERES];
@@ -99,6 +101,7 @@ struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct
 	if ((sees_kernel || (!opd_config_follows_tasks(config) && !host->is_recording)) &&
 	    !opd_kernel_read(&recorder->kernel))
 		op_note(&manifest->notes, "%s", recorder->kernel.image->record.problem);
+	opd_cgroups_init(&recorder->cgroups, host);
 	opd_files_init(&recorder->files, host, keeper);
 	opd_tasks_init(&recorder->tasks, &recorder->files);
 	opd_tasks_scan(&recorder->tasks, opd_config_follows_tasks(config) ? &config->pids : NULL);
@@ -117,6 +120,7 @@ void opd_recorder_destroy(struct opd_recorder *recorder)
 	free(recorder->kernel_callers.items);
 	free(recorder->user_frames.items);
 	opd_tasks_deinit(&recorder->tasks);
+	opd_cgroups_deinit(&recorder->cgroups);
 	opd_files_deinit(&recorder->files);
 	opd_kernel_deinit(&recorder->kernel);
 	for (size_t i = 0; i < NOWHERES; i++)
@@ -143,17 +147,21 @@ static const char *application_of(const struct opd_recorder *recorder, const str
 static void update_context(struct opd_recorder *recorder, struct opd_thread *thread, const struct opd_record *record)
 {
 	const struct opd_config *config = recorder->config;
-	const struct opd_process *process = thread->process;
+	struct opd_process *process = thread->process;
+	const char *cgroup = opd_cgroup_of(&recorder->cgroups, &process->cgroup, record);
 	struct odb_window *window = &recorder->batch.window;
 	uint32_t cpu = config->separate_cpus ? record->sample.cpu : 0;
 	struct odb_context context = { 0 };
 
 	if (thread->context.batch == recorder->batch_number && thread->context.event == record->event &&
-	    thread->context.cpu == cpu && thread->context.executable == process->executable)
+	    thread->context.cpu == cpu && thread->context.executable == process->executable &&
+	    thread->context.cgroup == cgroup)
 		return;
 	odb_context_set(&context, ODB_EVENT, record->event);
 	odb_context_set_text(window, &context, ODB_APP, application_of(recorder, process));
 	odb_context_set_text(window, &context, ODB_COMM, opd_thread_comm(&recorder->tasks, thread));
+	if (cgroup)
+		odb_context_set_text(window, &context, ODB_CGROUP, cgroup);
 	if (config->separate_threads) {
 		odb_context_set(&context, ODB_TGID, process->pid == UINT32_MAX ? 0 : process->pid);
 		odb_context_set(&context, ODB_TID, thread->tid == UINT32_MAX ? 0 : thread->tid);
@@ -164,6 +172,8 @@ static void update_context(struct opd_recorder *recorder, struct opd_thread *thr
 	thread->context.executable = process->executable;
 	thread->context.event = record->event;
 	thread->context.cpu = cpu;
+	thread->context.cgroup = cgroup;
+	thread->context.in_cgroup = !config->cgroups.count || (cgroup && op_cgroup_matches(&config->cgroups, cgroup));
 	thread->context.index = odb_window_add_context(window, &context);
 	thread->context.selected =
 		!config->images.count || op_path_matches(&config->images, application_of(recorder, process));
@@ -325,6 +335,8 @@ static const char *count_sample(struct opd_recorder *recorder, const struct opd_
 	if (config->pids.count && !thread->process->selected && !opd_config_follows_tasks(config))
 		return "outside --pid";
 	update_context(recorder, thread, record);
+	if (!thread->context.in_cgroup)
+		return "outside --cgroup";
 	if (is_mislabelled(recorder, thread, record)) {
 		struct opd_record corrected = *record;
 
@@ -377,10 +389,14 @@ static void take(void *self, const struct opd_record *record)
 	case OPD_KERNEL_CODE:
 		opd_kernel_apply(&recorder->kernel, record);
 		break;
+	case OPD_NEW_CGROUP:
+		opd_cgroups_announce(&recorder->cgroups, record->map.inode, record->map.path);
+		break;
 	case OPD_GAP:
-		op_note(&recorder->batch.window.notes,
-		        "records of forks and mappings were dropped, so some samples are under " UNKNOWN
-		        "; raise --buffer-size");
+		if (!record->is_expected)
+			op_note(&recorder->batch.window.notes,
+			        "records of forks and mappings were dropped, so some samples are under " UNKNOWN
+			        "; raise --buffer-size");
 		opd_kernel_apply(&recorder->kernel, record);
 		opd_tasks_apply(&recorder->tasks, record);
 		break;
@@ -452,5 +468,6 @@ void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *requ
 	}
 	recorder->open_nodes = request->verb == OPD_SNAPSHOT ? recorder->open_nodes + window->stacks.nodes.count : 0;
 	opd_keeper_submit(recorder->keeper, &recorder->batch, request);
+	opd_cgroups_sweep(&recorder->cgroups); /* between batches, when no thread remembers a path */
 	begin_batch(recorder);
 }

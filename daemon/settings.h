@@ -8,6 +8,7 @@
 #include "libdb/store.h"
 #include "libop/tool.h"
 
+#define OPD_DEFAULT_RESOLUTION "1m:2d,10m:14d,1h:30d"
 #define OPD_DEFAULT_CONFIG "/etc/opscope.conf"
 
 enum opd_setting {
@@ -18,11 +19,16 @@ enum opd_setting {
 	OPD_SET_SAMPLER,
 	OPD_SET_SEPARATE,
 	OPD_SET_PID,
+	OPD_SET_CGROUP,
 	OPD_SET_CPU,
 	OPD_SET_IMAGE,
 	OPD_SET_IDLE,
 	OPD_SET_VMLINUX,
 	OPD_SET_WINDOW,
+	OPD_SET_RESOLUTION,
+	OPD_SET_MAX_SIZE,
+	OPD_SET_MAX_AGE,
+	OPD_SET_GROUP,
 	OPD_SET_KEEP_IMAGES,
 	OPD_SET_BUFFER_SIZE,
 	OPD_SET_STACK_BYTES,

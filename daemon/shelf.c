@@ -61,31 +61,55 @@ static bool is_kept(const struct opd_shelf *shelf, const struct odb_image *image
 	return faccessat(shelf->store->images, odb_kept_name(image, kind).text, F_OK, 0) == 0;
 }
 
-static struct op_error *keep(const struct opd_shelf *shelf, const struct opd_shelf_item *item)
+static struct op_error *keep_as(const struct opd_shelf *shelf, const struct opd_shelf_item *item,
+                                enum odb_kept_kind kind, enum odb_worth worth)
 {
 	const struct odb_image *image = &item->image->record;
-	bool whole = image->kind == ODB_VDSO || shelf->keep == OPD_KEEP_FULL ||
-	             (shelf->keep == OPD_KEEP_AUTO && !item->at_path);
-	enum odb_kept_kind kind = item->fd < 0                             ? ODB_KEPT_SYMBOLS
-	                          : whole && image->size <= MAX_WHOLE_FILE ? ODB_KEPT_WHOLE
-	                                                                   : ODB_KEPT_OUTLINE;
 	OP_NEW_FILE struct op_new_file out = { 0 };
 	OP_ELF struct op_elf *file = NULL;
 
-	if (!image->identity.kind || (image->kind == ODB_FILE && shelf->keep == OPD_KEEP_NONE) ||
-	    is_kept(shelf, image, kind) || is_kept(shelf, image, ODB_KEPT_WHOLE) || has_changed(item))
+	if (is_kept(shelf, image, kind) || is_kept(shelf, image, ODB_KEPT_WHOLE) || has_changed(item))
 		return NULL;
-	OP_TRY(op_new_file_init(&out, shelf->store->images, 0600));
+	/* Room for a whole copy is made beforehand, since that may be large. Its true size is known only after. */
+	if (worth == ODB_SPARE_COPY && !odb_retention_admit(shelf->retention, worth, image->size)) {
+		opd_log("no copy of %s is kept, only its names: it does not fit --max-size", image->path);
+		return NULL;
+	}
+	OP_TRY(op_new_file_init(&out, shelf->store->images, odb_store_file_mode(shelf->store)));
 	if (item->fd >= 0)
 		OP_TRY(op_elf_create(item->fd, false, &file));
 	OP_TRY(file ? odb_kept_write(file, kind, out.fd) : odb_names_write(&item->names, out.fd));
+	if (worth != ODB_SPARE_COPY &&
+	    !odb_retention_admit(shelf->retention, worth, odb_disk_bytes(out.dir, out.aside))) {
+		opd_log("the names of %s are not kept: they do not fit --max-size", image->path);
+		return NULL;
+	}
 	return has_changed(item) ? NULL : op_new_file_commit(&out, odb_kept_name(image, kind).text);
+}
+
+static struct op_error *keep(const struct opd_shelf *shelf, const struct opd_shelf_item *item)
+{
+	const struct odb_image *image = &item->image->record;
+	bool whole = (shelf->keep == OPD_KEEP_FULL || (shelf->keep == OPD_KEEP_AUTO && !item->at_path)) &&
+	             image->size <= MAX_WHOLE_FILE;
+
+	if (!image->identity.kind || (image->kind == ODB_FILE && shelf->keep == OPD_KEEP_NONE))
+		return NULL;
+	if (item->fd < 0)
+		return keep_as(shelf, item, ODB_KEPT_SYMBOLS, ODB_KERNELS_NAMES);
+	if (image->kind == ODB_VDSO)
+		return keep_as(shelf, item, ODB_KEPT_WHOLE, ODB_ONLY_NAMES);
+	/* A whole copy may have to go, and then the outline is what is left. */
+	if (!whole || shelf->retention->policy.max_size)
+		OP_TRY(keep_as(shelf, item, ODB_KEPT_OUTLINE, ODB_ONLY_NAMES));
+	return whole ? keep_as(shelf, item, ODB_KEPT_WHOLE, ODB_SPARE_COPY) : NULL;
 }
 
 void opd_shelf_add(struct opd_shelf *shelf, struct opd_shelf_item *item)
 {
 	if (item->fd >= 0)
 		identify(item);
+	*OP_PUSH(&shelf->in_use) = opd_image_retain(item->image);
 	OP_ERROR struct op_error *error = keep(shelf, item);
 
 	/* A spoilt image is looked at again at its next sample. */
@@ -102,6 +126,19 @@ void opd_shelf_add(struct opd_shelf *shelf, struct opd_shelf_item *item)
 	if (error && shelf->unkept.count < MAX_UNKEPT)
 		*OP_PUSH(&shelf->unkept) = opd_image_retain(item->image);
 	item_deinit(item);
+}
+
+void opd_shelf_sweep(struct opd_shelf *shelf)
+{
+	size_t left = 0;
+
+	OP_EACH(image, &shelf->in_use) {
+		if ((*image)->references > 1)
+			shelf->in_use.items[left++] = *image;
+		else
+			opd_image_release(*image);
+	}
+	shelf->in_use.count = left;
 }
 
 void opd_shelf_retry(struct opd_shelf *shelf)
@@ -127,5 +164,6 @@ void opd_shelf_deinit(struct opd_shelf *shelf)
 	OP_EACH(item, &shelf->waiting)
 		item_deinit(item);
 	free(shelf->waiting.items);
+	opd_images_deinit(&shelf->in_use);
 	opd_images_deinit(&shelf->unkept);
 }

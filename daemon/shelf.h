@@ -17,12 +17,15 @@ struct opd_shelf_item {
 struct opd_shelf {
 	struct odb_store *store;
 	enum opd_keep keep;
+	struct odb_retention *retention;
+	struct opd_images in_use; /* all that have been identified, for as long as anything else holds them */
 	OP_VEC(struct opd_shelf_item) waiting; /* for room on the disk */
 	struct opd_images unkept;              /* those that found no place to wait */
 };
 
 /* Takes over the item. */
 void opd_shelf_add(struct opd_shelf *shelf, struct opd_shelf_item *item);
+void opd_shelf_sweep(struct opd_shelf *shelf);
 void opd_shelf_retry(struct opd_shelf *shelf);
 void opd_shelf_deinit(struct opd_shelf *shelf);
 

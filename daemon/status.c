@@ -51,7 +51,8 @@ void opd_print_usage(FILE *out, const struct odb_usage *usage)
 	              op_format_size(usage->image_bytes).text);
 }
 
-void opd_print_status(FILE *out, const struct odb_window *totals, const struct odb_store *store, const char *trouble)
+void opd_print_status(FILE *out, const struct odb_window *totals, const struct odb_store *store,
+                      const struct odb_policy *policy, const char *trouble)
 {
 	const char *settings = op_facts_get(&totals->facts, "settings");
 	const char *because = op_facts_get(&totals->facts, "timer-because");
@@ -78,6 +79,10 @@ void opd_print_status(FILE *out, const struct odb_window *totals, const struct o
 	op_print_line(out, "CPU used: %.3f s", (double)cpu_time / 1e9);
 	op_print_line(out, "Memory used: %s", op_format_size(memory).text);
 	opd_print_usage(out, &usage);
+	if (policy->max_size)
+		op_print_line(out, "Size limit: %s", op_format_size(policy->max_size).text);
+	if (policy->max_age)
+		op_print_line(out, "Age limit: %.4g days", (double)policy->max_age / 86400e9);
 	OP_EACH(note, &totals->notes)
 		op_print_line(out, "Warning: %s", *note);
 	if (trouble)

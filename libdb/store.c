@@ -1,5 +1,6 @@
 #include "libdb/store.h"
 
+#include "libdb/sharing.h"
 #include "libdb/window_file.h"
 #include "libop/file.h"
 
@@ -37,8 +38,10 @@ struct op_error *odb_check_session_name(const char *name)
 static struct op_error *open_private(int parent, const char *parent_path, const char *name, bool create, int *fd)
 {
 	struct stat status;
+	/* Within a store that has a group, a directory inherits that. */
+	bool is_shared = strcmp(name, ODB_STORE) != 0 && fstat(parent, &status) == 0 && status.st_mode & S_ISGID;
 
-	if (create && mkdirat(parent, name, 0700) && errno != EEXIST)
+	if (create && mkdirat(parent, name, is_shared ? 0700 | (status.st_mode & 0050) : 0700) && errno != EEXIST)
 		return op_error_hint(op_fail_errno(errno, "cannot create %s/%s", parent_path, name),
 		                     "Run as root, or choose a writable place with --session-dir.");
 	*fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -107,7 +110,7 @@ struct op_error *odb_store_try_lock(struct odb_store *store, bool *taken)
 	return *taken || errno == EWOULDBLOCK ? NULL : op_fail_errno(errno, "cannot lock %s/lock", store->path);
 }
 
-static struct op_error *open_session(const struct odb_store *store, const char *name, bool create, int *fd)
+struct op_error *odb_store_open_session(const struct odb_store *store, const char *name, bool create, int *fd)
 {
 	OP_FREE char *samples = op_format("%s/" ODB_SAMPLES, store->path);
 
@@ -131,7 +134,7 @@ static struct op_error *remove_dropped(const struct odb_store *store)
 
 	if (faccessat(store->samples, DROPPED, F_OK, 0))
 		return NULL;
-	OP_TRY(open_session(store, DROPPED, false, &dir));
+	OP_TRY(odb_store_open_session(store, DROPPED, false, &dir));
 	OP_TRY(remove_files(dir, ""));
 	return unlinkat(store->samples, DROPPED, AT_REMOVEDIR) ? op_fail_errno(errno, "cannot remove " DROPPED) : NULL;
 }
@@ -141,7 +144,7 @@ struct op_error *odb_store_prepare(struct odb_store *store)
 	OP_CLOSE int current = -1;
 	OP_NEW_FILE struct op_new_file probe = { 0 };
 
-	OP_TRY(open_session(store, ODB_CURRENT, true, &current));
+	OP_TRY(odb_store_open_session(store, ODB_CURRENT, true, &current));
 	struct op_error *error = remove_dropped(store);
 	error = error ? error : remove_files(current, OP_ASIDE_PREFIX);
 	error = error ? error : remove_files(store->images, OP_ASIDE_PREFIX);
@@ -157,7 +160,7 @@ static uint64_t last_sequence(const struct odb_store *store)
 	OP_CLOSE int current = -1;
 	uint64_t last = 0;
 
-	if (op_failed(open_session(store, ODB_CURRENT, false, &current)) ||
+	if (op_failed(odb_store_open_session(store, ODB_CURRENT, false, &current)) ||
 	    op_failed(op_list_directory(current, &names)))
 		return 0;
 	OP_EACH(name, &names)
@@ -170,8 +173,8 @@ void odb_store_begin_window(struct odb_store *store, struct odb_window *window)
 {
 	/* Unique without a random source, which a freshly booted board lacks. */
 	const char *boot = op_facts_get(&window->facts, "boot-id");
-	OP_FREE char *seed = op_format("%s %d %" PRIu64 " %" PRIu64, boot ? boot : "", (int)getpid(),
-	                               op_now(CLOCK_MONOTONIC), op_now(CLOCK_REALTIME));
+	OP_FREE char *seed = op_format("%s %d %" PRIu64 " %" PRIu64 " %" PRIu64, boot ? boot : "", (int)getpid(),
+	                               store->sequence, op_now(CLOCK_MONOTONIC), op_now(CLOCK_REALTIME));
 	struct op_identity hash;
 
 	op_identity_of_bytes(seed, strlen(seed), &hash);
@@ -186,8 +189,8 @@ struct op_error *odb_store_seal(struct odb_store *store, const struct odb_window
 	OP_CLOSE int current = -1;
 	OP_NEW_FILE struct op_new_file file = { 0 };
 
-	OP_TRY(open_session(store, ODB_CURRENT, true, &current));
-	struct op_error *error = op_new_file_init(&file, current, 0600);
+	OP_TRY(odb_store_open_session(store, ODB_CURRENT, true, &current));
+	struct op_error *error = op_new_file_init(&file, current, odb_store_file_mode(store));
 	error = error ? error : odb_window_write(window, file.fd);
 	error = error ? error : op_new_file_commit(&file, odb_window_name(window).text);
 	if (!error && fsync(store->samples))
@@ -198,7 +201,7 @@ struct op_error *odb_store_seal(struct odb_store *store, const struct odb_window
 }
 
 /* Counts the files of a directory that end in `suffix`, and adds their sizes to *bytes. */
-static uint64_t measure(int parent, const char *name, const char *suffix, uint64_t *bytes)
+static uint64_t measure(int parent, const char *name, const char *suffix, uint64_t *bytes, uint64_t *disk_bytes)
 {
 	OP_CLOSE int dir = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	OP_STRINGS struct op_strings names = { 0 };
@@ -210,6 +213,7 @@ static uint64_t measure(int parent, const char *name, const char *suffix, uint64
 	OP_EACH(file, &names) {
 		if (op_ends_with(*file, suffix) && fstatat(dir, *file, &status, AT_SYMLINK_NOFOLLOW) == 0) {
 			*bytes += status.st_size;
+			*disk_bytes += OP_MAX(status.st_size, status.st_blocks * 512);
 			count++;
 		}
 	}
@@ -219,8 +223,9 @@ static uint64_t measure(int parent, const char *name, const char *suffix, uint64
 void odb_store_usage(const struct odb_store *store, struct odb_usage *usage)
 {
 	*usage = (struct odb_usage){ 0 };
-	usage->windows = measure(store->samples, ODB_CURRENT, ODB_WINDOW_SUFFIX, &usage->sample_bytes);
-	measure(store->top, ODB_IMAGES, "", &usage->image_bytes);
+	usage->windows =
+		measure(store->samples, ODB_CURRENT, ODB_WINDOW_SUFFIX, &usage->sample_bytes, &usage->disk_bytes);
+	measure(store->top, ODB_IMAGES, "", &usage->image_bytes, &usage->disk_bytes);
 }
 
 struct op_error *odb_store_save(struct odb_store *store, const char *name)
@@ -256,7 +261,7 @@ static struct op_error *note_needed_images(const struct odb_store *store, struct
 		OP_STRINGS struct op_strings names = { 0 };
 		OP_CLOSE int dir = -1;
 
-		OP_TRY(open_session(store, *session, false, &dir));
+		OP_TRY(odb_store_open_session(store, *session, false, &dir));
 		OP_TRY(op_list_directory(dir, &names));
 		OP_EACH(name, &names) {
 			ODB_WINDOW struct odb_window window = { 0 };

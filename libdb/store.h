@@ -51,6 +51,8 @@ struct op_error *odb_store_try_lock(struct odb_store *store, bool *taken);
 /* Removes what a crash left half-written, and checks that windows can be written. */
 struct op_error *odb_store_prepare(struct odb_store *store);
 
+struct op_error *odb_store_open_session(const struct odb_store *store, const char *name, bool create, int *fd);
+
 /* Gives a window its ID, and the next sequence number of the current session. */
 void odb_store_begin_window(struct odb_store *store, struct odb_window *window);
 /* On failure the session is as it was, and the call may be repeated. */
@@ -64,6 +66,7 @@ struct op_error *odb_store_reset(struct odb_store *store, struct op_intern *in_u
 struct odb_usage {
 	uint64_t windows; /* in the current session */
 	uint64_t sample_bytes, image_bytes;
+	uint64_t disk_bytes; /* of both, in whole blocks */
 };
 
 void odb_store_usage(const struct odb_store *store, struct odb_usage *usage);

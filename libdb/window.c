@@ -114,6 +114,16 @@ void odb_event_deinit(struct odb_event *event)
 	free(event->unit);
 }
 
+uint64_t odb_window_memory(const struct odb_window *window)
+{
+	uint64_t slots = window->stacks.counts.count;
+
+	OP_EACH(database, &window->databases)
+		slots += database->counts.count;
+	return slots * sizeof(struct odb_entry) + window->stacks.nodes.room * sizeof(struct odb_node) +
+	       op_intern_count(&window->contexts) * sizeof(struct odb_context);
+}
+
 void odb_window_deinit(struct odb_window *window)
 {
 	OP_EACH(event, &window->events)

@@ -123,6 +123,8 @@ uint32_t odb_window_ticket(struct odb_window *window, uint64_t number);
 bool odb_window_has_ticket(const struct odb_window *window, uint64_t number);
 /* The name for a symbol (a text plus one, or 0) at an offset, or NULL. A late name also sets *start. */
 const char *odb_window_symbol(const struct odb_window *window, uint64_t symbol, uint64_t offset, uint64_t *start);
+/* About how much its samples take. */
+uint64_t odb_window_memory(const struct odb_window *window);
 void odb_window_deinit(struct odb_window *window);
 
 /* The counter for a cause, made at 0 if it is new. */

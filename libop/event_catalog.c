@@ -47,7 +47,7 @@ static const struct op_table_event *add_spelt_out(struct op_event_table *table, 
 	const char *slash = strchr(name, '/');
 	struct op_table_event event = { .minimum = 1 };
 
-	if (slash && slash > name && *name != '.') {
+	if (slash && slash > name && *name != '.' && strchr(slash + 1, '/') == name + strlen(name) - 1) {
 		event.family = OP_EVENT_SYSFS;
 		event.pmu = xstrndup(name, slash - name);
 		event.terms = xstrndup(slash + 1, strcspn(slash + 1, "/"));

@@ -115,7 +115,7 @@ void op_machine_describe(struct op_facts *facts)
 	op_machine_parse_cpuinfo(cpuinfo, facts);
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number */
 	op_facts_set(facts, "platform", (const char *)getauxval(AT_PLATFORM));
-	take_fact(facts, "online-cpus", op_read_value("/sys/devices/system/cpu/online"));
+	take_fact(facts, "online-cpus", op_read_value(OP_ONLINE_CPUS));
 	op_facts_set(facts, "memory", op_format_size(op_machine_memory()).text);
 	take_fact(facts, "page-size", op_format("%ld", sysconf(_SC_PAGESIZE)));
 	take_fact(facts, "boot-id", op_read_value("/proc/sys/kernel/random/boot_id"));
@@ -126,10 +126,10 @@ void op_machine_describe(struct op_facts *facts)
 
 struct op_error *op_machine_online_cpus(struct op_numbers *cpus)
 {
-	OP_FREE char *online = op_read_value("/sys/devices/system/cpu/online");
+	OP_FREE char *online = op_read_value(OP_ONLINE_CPUS);
 
 	if (!online)
-		return op_error_hint(op_fail("cannot read /sys/devices/system/cpu/online"), "Mount sysfs on /sys.");
+		return op_error_hint(op_fail("cannot read " OP_ONLINE_CPUS), "Mount sysfs on /sys.");
 	return op_error_usage(op_parse_numbers(online, INT32_MAX, cpus), false);
 }
 

@@ -4,6 +4,8 @@
 
 #include "libop/text.h"
 
+#define OP_ONLINE_CPUS "/sys/devices/system/cpu/online"
+
 struct op_fact {
 	char *name;
 	char *value;

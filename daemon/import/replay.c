@@ -7,7 +7,7 @@ struct op_error *opd_replay_init(struct opd_replay *replay, const struct opd_con
                                  struct opd_host *host, struct odb_window *manifest)
 {
 	OP_TRY(odb_store_prepare(store));
-	OP_TRY(opd_keeper_create(store, config->keep, &replay->keeper));
+	OP_TRY(opd_keeper_create(store, config, &replay->keeper));
 	replay->recorder = opd_recorder_create(config, host, replay->keeper, manifest);
 	return NULL;
 }
@@ -33,4 +33,5 @@ void opd_replay_deinit(struct opd_replay *replay)
 {
 	opd_recorder_destroy(replay->recorder);
 	opd_keeper_destroy(replay->keeper);
+	*replay = (struct opd_replay){ 0 };
 }

@@ -1,6 +1,7 @@
 #include "daemon/privilege/broker.h"
 
 #include "daemon/privilege/bpf_sizes.h"
+#include "daemon/source/perf_event.h"
 #include "libop/file.h"
 
 #include <elf.h>
@@ -27,7 +28,7 @@ static void send_answer(int socket, struct opd_answer answer, int fd)
 		memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
 		message.msg_control = &control;
 		message.msg_controllen = sizeof(control);
-	} else {
+	} else if (!answer.errnum) {
 		answer.errnum = ENOENT;
 	}
 	TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
@@ -87,6 +88,7 @@ static void answer_text(int socket, const struct opd_question *question)
 		[OPD_COMM] = "comm",
 		[OPD_STATUS] = "status",
 		[OPD_STAT] = "stat",
+		[OPD_CGROUP] = "cgroup",
 		[OPD_COMMAND_LINE] = "cmdline",
 		[OPD_EXECUTABLE] = "exe",
 		[OPD_KALLSYMS] = "/proc/kallsyms",
@@ -225,6 +227,25 @@ static bool is_copy(const struct opd_question *question, int fd)
 	       !op_failed(op_read_at(fd, part->offset, file, part->size)) && memcmp(memory, file, part->size) == 0;
 }
 
+static void answer_event(struct opd_broker *broker, int socket, const struct opd_question *question)
+{
+	if (question->type == OPD_ALLOW_EVENT && !broker->has_been_asked)
+		*OP_PUSH(&broker->events) = question->attr;
+	if (question->type == OPD_ALLOW_EVENT || question->event >= broker->events.count) {
+		send_answer(socket, (struct opd_answer){ EPERM }, -1);
+		return;
+	}
+	struct perf_event_attr attr = opd_attr_for_cpu(broker->events.items[question->event], question->cpu);
+	OP_CLOSE int fd = opd_perf_open(&attr, -1, (int)question->cpu);
+
+	send_answer(socket, (struct opd_answer){ fd < 0 ? errno : 0 }, fd);
+}
+
+void opd_broker_deinit(struct opd_broker *broker)
+{
+	free(broker->events.items);
+}
+
 bool opd_broker_answer(struct opd_broker *broker, int socket)
 {
 	struct opd_question question = { 0 };
@@ -233,6 +254,11 @@ bool opd_broker_answer(struct opd_broker *broker, int socket)
 	if (TEMP_FAILURE_RETRY(recv(socket, &question, sizeof(question), 0)) <= 0)
 		return false;
 	question.path[sizeof(question.path) - 1] = 0;
+	broker->has_been_asked |= question.type != OPD_ALLOW_EVENT;
+	if (question.type >= OPD_ALLOW_EVENT) {
+		answer_event(broker, socket, &question);
+		return true;
+	}
 	if (question.type == OPD_ASK_TEXT) {
 		if (question.text == OPD_BPF_SIZES)
 			answer_bpf_sizes(socket);

@@ -115,7 +115,7 @@ static bool is_alive(struct opd_host *host, uint32_t tid)
 	return kill((pid_t)tid, 0) == 0 || errno != ESRCH;
 }
 
-void opd_broker_client_init(struct opd_broker_client *client, int socket, bool shares_clock)
+void opd_broker_client_init(struct opd_broker_client *client, int socket)
 {
 	client->host = (struct opd_host){
 		.read = read_text,
@@ -125,7 +125,23 @@ void opd_broker_client_init(struct opd_broker_client *client, int socket, bool s
 		.open_perf_map = open_perf_map,
 		.has_copy = has_copy,
 		.is_alive = is_alive,
-		.shares_clock = shares_clock,
 	};
 	client->socket = socket;
+}
+
+void opd_broker_allow_event(struct opd_broker_client *client, const struct perf_event_attr *attr)
+{
+	struct opd_answer answer;
+
+	ask(&client->host, &(struct opd_question){ .type = OPD_ALLOW_EVENT, .attr = *attr }, &answer);
+}
+
+int opd_broker_open_event(struct opd_broker_client *client, size_t event, unsigned cpu)
+{
+	struct opd_answer answer;
+	int fd = ask(&client->host, &(struct opd_question){ .type = OPD_ASK_EVENT, .event = event, .cpu = cpu },
+	             &answer);
+
+	errno = answer.errnum;
+	return fd;
 }

@@ -8,26 +8,46 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static struct op_error *open_channel(struct opd_channels *channels, struct opd_channel_list *list,
-                                     struct perf_event_attr attr, const char *name, struct opd_perf_layout layout)
+static struct opd_event_recipe *add_recipe(struct opd_channels *channels, enum opd_channel_kind kind,
+                                           struct perf_event_attr attr, const char *name, struct opd_perf_layout layout)
 {
-	struct opd_channel *channel = OP_PUSH(list);
-	size_t size = list == &channels->tracking ? channels->plan.tracking_ring : channels->plan.sample_ring;
+	struct opd_event_recipe *recipe = OP_PUSH(&channels->recipes);
 
 	layout.big_endian = OP_HOST_IS_BIG_ENDIAN;
 	layout.fields = attr.sample_type;
+	layout.has_cgroup = attr.sample_type & PERF_SAMPLE_CGROUP;
 	layout.registers = attr.sample_regs_user;
-	channel->layout = layout;
 	attr.inherit = channels->threads.count > 0;
 	attr.enable_on_exec = channels->config->scope == OPD_COMMAND;
+	*recipe = (struct opd_event_recipe){ kind, attr, layout, xstrdup(name) };
+	return recipe;
+}
+
+static void close_channel(struct opd_channel *channel)
+{
+	opd_ring_deinit(&channel->ring);
+	OP_EACH(fd, &channel->fds)
+		close(*fd);
+	free(channel->fds.items);
+}
+
+static struct op_error *fill_channel(struct opd_channels *channels, struct opd_channel *channel,
+                                     const struct opd_event_recipe *recipe, opd_event_opener *open_event, void *self)
+{
+	size_t size = recipe->kind == OPD_TRACKING ? channels->plan.tracking_ring : channels->plan.sample_ring;
+	unsigned cpu = channel->layout.cpu;
+
 	for (size_t i = 0; i < OP_MAX(channels->threads.count, 1); i++) {
-		int fd = opd_perf_open(&attr, channels->threads.count ? (int)channels->threads.items[i] : -1,
-		                       (int)layout.cpu);
+		struct perf_event_attr attr = open_event ? recipe->attr : opd_attr_for_cpu(recipe->attr, cpu);
+		int fd = open_event
+		                 ? open_event(self, recipe - channels->recipes.items, cpu)
+		                 : opd_perf_open(&attr, channels->threads.count ? (int)channels->threads.items[i] : -1,
+		                                 (int)cpu);
 
 		if (fd < 0 && errno == ESRCH)
 			continue;
 		if (fd < 0)
-			return opd_perf_explain(errno, name);
+			return opd_perf_explain(errno, recipe->name);
 		*OP_PUSH(&channel->fds) = fd;
 		if (channel->fds.count == 1)
 			OP_TRY(opd_ring_init(&channel->ring, fd, size));
@@ -35,6 +55,29 @@ static struct op_error *open_channel(struct opd_channels *channels, struct opd_c
 			return op_fail_errno(errno, "cannot share a sample buffer between threads");
 	}
 	return channel->fds.count ? NULL : op_fail("the process has ended");
+}
+
+static struct op_error *open_cpu(struct opd_channels *channels, unsigned cpu, opd_event_opener *open_event, void *self)
+{
+	const struct op_numbers *wanted = &channels->config->cpus;
+
+	OP_EACH(recipe, &channels->recipes) {
+		struct opd_channel channel = { .layout = recipe->layout };
+
+		/* Tasks move between CPUs, so all are tracked even if only some are sampled. */
+		if ((recipe->kind == OPD_SAMPLING && wanted->count && !op_numbers_contain(wanted, cpu)) ||
+		    (recipe->cpus.count && !op_numbers_contain(&recipe->cpus, cpu)))
+			continue;
+		channel.layout.cpu = cpu;
+		struct op_error *error = fill_channel(channels, &channel, recipe, open_event, self);
+
+		if (error) {
+			close_channel(&channel);
+			return error;
+		}
+		*OP_PUSH(recipe->kind == OPD_SAMPLING ? &channels->sampling : &channels->tracking) = channel;
+	}
+	return NULL;
 }
 
 static struct op_error *check_event(const struct opd_channels *channels, const struct op_event_spec *spec)
@@ -49,32 +92,26 @@ static struct op_error *check_event(const struct opd_channels *channels, const s
 	return spec->user || !channels->features.user_only ? NULL : opd_perf_explain(EACCES, "the kernel");
 }
 
-static struct op_error *open_event(struct opd_channels *channels, struct op_event_spec spec,
-                                   const struct op_numbers *cpus, struct odb_window *manifest)
+static struct op_error *add_event(struct opd_channels *channels, struct op_event_spec spec, size_t cpus,
+                                  struct odb_window *manifest)
 {
-	const struct opd_config *config = channels->config;
-	OP_FREE_ITEMS struct op_numbers served = { 0 };
-	bool serves_some = spec.pmu && op_pmu_cpus(spec.pmu, &served);
 	struct odb_event event;
 
 	OP_TRY(check_event(channels, &spec));
 	spec.kernel &= !channels->features.user_only;
-	struct perf_event_attr attr = opd_sampling_attr(&spec, config->frequency, &channels->features);
+	struct perf_event_attr attr = opd_sampling_attr(&spec, channels->config->frequency, &channels->features);
 
 	opd_plan_apply(&channels->plan, &attr);
-	opd_describe_event(&spec, config->frequency, &event);
-	struct opd_perf_layout layout = { .period = event.period, .event = odb_window_add_event(manifest, &event) };
+	opd_describe_event(&spec, channels->config->frequency, &event);
+	struct opd_event_recipe *recipe = add_recipe(
+		channels, OPD_SAMPLING, attr, event.name,
+		(struct opd_perf_layout){ .period = event.period, .event = odb_window_add_event(manifest, &event) });
 
-	if (serves_some && served.count < cpus->count)
+	if (spec.pmu && op_pmu_cpus(spec.pmu, &recipe->cpus) && recipe->cpus.count < cpus)
 		op_note(&manifest->notes, "%s is sampled only on the %zu CPUs that have the PMU %s", spec.name,
-		        served.count, spec.pmu);
-	OP_EACH(cpu, cpus) {
-		layout.cpu = *cpu;
-		if ((!config->cpus.count || op_numbers_contain(&config->cpus, *cpu)) &&
-		    (!serves_some || op_numbers_contain(&served, *cpu)))
-			OP_TRY(open_channel(channels, &channels->sampling, opd_attr_for_cpu(attr, *cpu), event.name,
-			                    layout));
-	}
+		        recipe->cpus.count, spec.pmu);
+	else
+		recipe->cpus.count = 0;
 	return NULL;
 }
 
@@ -103,15 +140,12 @@ struct op_error *opd_channels_init(struct opd_channels *channels, const struct o
 	describe(channels, manifest);
 	for (size_t i = 0; follows && i < config->pids.count; i++)
 		OP_TRY(opd_list_threads(config->pids.items[i], &channels->threads));
-	/* Tasks move between CPUs, so all are tracked even if only some are sampled. */
-	OP_EACH(cpu, &cpus)
-		OP_TRY(open_channel(
-			channels, &channels->tracking, opd_tracking_attr(&channels->features),
-			follows ? "that process" : "all CPUs",
-			(struct opd_perf_layout){ .tells_exec = channels->features.has[OPD_HAS_MMAP2], .cpu = *cpu }));
+	add_recipe(channels, OPD_TRACKING, opd_tracking_attr(&channels->features),
+	           follows ? "that process" : "all CPUs",
+	           (struct opd_perf_layout){ .tells_exec = channels->features.has[OPD_HAS_MMAP2] });
 	OP_EACH(spec, &config->events) {
 		OP_TRY(opd_perf_try_event(spec));
-		OP_TRY(open_event(channels, *spec, &cpus, manifest));
+		OP_TRY(add_event(channels, *spec, cpus.count, manifest));
 	}
 	if (!config->events.count) {
 		OP_EVENT_CATALOG struct op_event_catalog catalog = { 0 };
@@ -120,9 +154,36 @@ struct op_error *opd_channels_init(struct opd_channels *channels, const struct o
 
 		OP_TRY(opd_perf_default_event(&catalog, &spec, &why));
 		op_facts_set(&manifest->facts, "timer-because", why);
-		OP_TRY(open_event(channels, spec, &cpus, manifest));
+		OP_TRY(add_event(channels, spec, cpus.count, manifest));
 	}
+	OP_EACH(cpu, &cpus)
+		OP_TRY(open_cpu(channels, *cpu, NULL, NULL));
 	return NULL;
+}
+
+static void close_cpu(struct opd_channel_list *list, unsigned cpu)
+{
+	size_t kept = 0;
+
+	OP_EACH(channel, list) {
+		if (channel->layout.cpu == cpu)
+			close_channel(channel);
+		else
+			list->items[kept++] = *channel;
+	}
+	list->count = kept;
+}
+
+struct op_error *opd_channels_reopen(struct opd_channels *channels, unsigned cpu, opd_event_opener *open_event,
+                                     void *self)
+{
+	close_cpu(&channels->sampling, cpu);
+	close_cpu(&channels->tracking, cpu);
+	struct op_error *error = open_cpu(channels, cpu, open_event, self);
+
+	opd_channels_switch(&channels->tracking, true);
+	opd_channels_switch(&channels->sampling, channels->is_sampling);
+	return error;
 }
 
 void opd_channels_switch(const struct opd_channel_list *list, bool on)
@@ -134,12 +195,8 @@ void opd_channels_switch(const struct opd_channel_list *list, bool on)
 
 static void close_all(struct opd_channel_list *list)
 {
-	OP_EACH(channel, list) {
-		opd_ring_deinit(&channel->ring);
-		OP_EACH(fd, &channel->fds)
-			close(*fd);
-		free(channel->fds.items);
-	}
+	OP_EACH(channel, list)
+		close_channel(channel);
 	free(list->items);
 }
 
@@ -147,5 +204,10 @@ void opd_channels_deinit(struct opd_channels *channels)
 {
 	close_all(&channels->sampling);
 	close_all(&channels->tracking);
+	OP_EACH(recipe, &channels->recipes) {
+		free(recipe->name);
+		free(recipe->cpus.items);
+	}
+	free(channels->recipes.items);
 	free(channels->threads.items);
 }

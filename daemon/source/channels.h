@@ -7,6 +7,17 @@
 #include "daemon/source/plan.h"
 #include "daemon/source/ring.h"
 
+enum opd_channel_kind { OPD_TRACKING, OPD_SAMPLING };
+
+/* How to open one event on any CPU. */
+struct opd_event_recipe {
+	enum opd_channel_kind kind;
+	struct perf_event_attr attr;
+	struct opd_perf_layout layout;
+	char *name;
+	struct op_numbers cpus; /* none: all */
+};
+
 struct opd_channel {
 	OP_VEC(int) fds; /* one for the whole CPU, or one for each thread that is followed */
 	struct opd_ring ring;
@@ -31,12 +42,19 @@ struct opd_channels {
 	struct opd_features features;
 	struct opd_plan plan;
 	struct op_numbers threads; /* none: every task */
+	OP_VEC(struct opd_event_recipe) recipes;
 	struct opd_channel_list sampling, tracking;
+	bool is_sampling;
 };
 
 /* All start disabled; a command's are enabled by its exec. Adds the events and any notes to `manifest`. */
 struct op_error *opd_channels_init(struct opd_channels *channels, const struct opd_config *config,
                                    struct odb_window *manifest);
+/* Returns a descriptor, or -1 with errno set. */
+typedef int opd_event_opener(void *self, size_t recipe, unsigned cpu);
+/* Replaces a CPU's channels, if it has any, by new ones that are running. */
+struct op_error *opd_channels_reopen(struct opd_channels *channels, unsigned cpu, opd_event_opener *open_event,
+                                     void *self);
 void opd_channels_switch(const struct opd_channel_list *list, bool on);
 void opd_channels_deinit(struct opd_channels *channels);
 

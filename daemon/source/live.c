@@ -1,6 +1,6 @@
 #include "daemon/source/live.h"
 
-#include "daemon/source/channels.h"
+#include "daemon/source/hotplug.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -10,6 +10,7 @@ enum { LARGEST_TRACKING_RECORD = PATH_MAX + 256 };
 struct live {
 	struct opd_source source;
 	struct opd_channels channels;
+	struct opd_hotplug hotplug;
 	bool has_started;
 };
 
@@ -20,6 +21,7 @@ static void set_sampling(struct opd_source *source, bool on)
 	if (live->has_started || live->channels.config->scope != OPD_COMMAND)
 		opd_channels_switch(&live->channels.sampling, on);
 	live->has_started = true;
+	live->channels.is_sampling = on;
 }
 
 static size_t add_descriptors(const struct opd_channel_list *list, struct opd_poll_set *set)
@@ -163,6 +165,7 @@ static bool drain(struct opd_source *source, const struct opd_sink *sink)
 	}
 	OP_EACH(channel, &live->tracking)
 		release_tracking(channel, sink);
+	source->has_new_descriptors |= opd_hotplug_follow(&((struct live *)source)->hotplug, live, sink);
 	return tracked;
 }
 
@@ -186,24 +189,27 @@ static void settle(struct opd_source *source, const struct opd_sink *sink)
 
 static void destroy(struct opd_source *source)
 {
+	opd_hotplug_deinit(&((struct live *)source)->hotplug);
 	opd_channels_deinit(&((struct live *)source)->channels);
 	free(source);
 }
 
-struct op_error *opd_live_create(const struct opd_config *config, struct odb_window *manifest,
-                                 struct opd_source **source)
+struct op_error *opd_live_create(const struct opd_config *config, struct opd_broker_client *broker,
+                                 struct odb_window *manifest, struct opd_source **source)
 {
 	struct live *live = xcalloc(1, sizeof(*live));
 	struct op_error *error = opd_channels_init(&live->channels, config, manifest);
 
-	live->source = (struct opd_source){ set_sampling, descriptors, drain,
-		                            settle,       destroy,     live->channels.features.has[OPD_HAS_CLOCK] };
+	live->source = (struct opd_source){ set_sampling, descriptors,
+		                            drain,        settle,
+		                            destroy,      .shares_clock = live->channels.features.has[OPD_HAS_CLOCK] };
 	if (error) {
 		destroy(&live->source);
 		return error;
 	}
 	if (config->scope != OPD_COMMAND)
 		opd_channels_switch(&live->channels.tracking, true);
+	opd_hotplug_init(&live->hotplug, &live->channels, broker);
 	*source = &live->source;
 	return NULL;
 }

@@ -9,7 +9,7 @@
 
 #include "daemon/source/source.h"
 
-struct op_error *opd_live_create(const struct opd_config *config, struct odb_window *manifest,
-                                 struct opd_source **source);
+struct op_error *opd_live_create(const struct opd_config *config, struct opd_broker_client *broker,
+                                 struct odb_window *manifest, struct opd_source **source);
 
 #endif

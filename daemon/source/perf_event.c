@@ -73,6 +73,7 @@ static void set_common(struct perf_event_attr *attr, const struct opd_features *
 	attr->exclude_hv = attr->exclude_callchain_kernel = features->user_only;
 	attr->sample_id_all = 1;
 	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	attr->sample_type |= features->has[OPD_HAS_CGROUP] ? PERF_SAMPLE_CGROUP : 0;
 	attr->use_clockid = features->has[OPD_HAS_CLOCK];
 	attr->clockid = features->has[OPD_HAS_CLOCK] ? CLOCK_MONOTONIC : 0;
 	attr->read_format = features->has[OPD_HAS_LOST_COUNT] ? FORMAT_LOST : 0;
@@ -93,11 +94,13 @@ struct perf_event_attr opd_tracking_attr(const struct opd_features *features)
 		.mmap2 = features->has[OPD_HAS_MMAP2],
 		.comm_exec = features->has[OPD_HAS_MMAP2],
 		.ksymbol = features->has[OPD_HAS_KSYMBOL],
+		.cgroup = features->has[OPD_HAS_CGROUP],
 		.watermark = 1,
 		.wakeup_watermark = 1,
 	};
 
 	set_common(&attr, features);
+	attr.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED; /* which shows whether its CPU has been offline */
 	return attr;
 }
 
@@ -111,6 +114,7 @@ static bool can_track(int pid, int cpu, const struct opd_features *features)
 
 struct op_error *opd_perf_probe(bool own_tasks, int cpu, struct opd_features *features)
 {
+	OP_FREE char *cgroups = op_read_value("/proc/self/cgroup");
 	int pid = own_tasks ? 0 : -1;
 
 	*features = (struct opd_features){ 0 };
@@ -120,7 +124,8 @@ struct op_error *opd_perf_probe(bool own_tasks, int cpu, struct opd_features *fe
 		return opd_perf_explain(errno, own_tasks ? "a process" : "all CPUs");
 	for (size_t i = 0; i < OPD_FEATURES; i++) {
 		features->has[i] = true;
-		features->has[i] = can_track(pid, cpu, features);
+		features->has[i] = (i != OPD_HAS_CGROUP || (cgroups && !strstr(cgroups, "perf_event"))) &&
+		                   can_track(pid, cpu, features);
 	}
 	return NULL;
 }

@@ -12,6 +12,7 @@ enum opd_feature {
 	OPD_HAS_MMAP2,      /* 3.16: inodes in mapping records, and exec told from rename */
 	OPD_HAS_CLOCK,      /* 4.1: records carry CLOCK_MONOTONIC */
 	OPD_HAS_KSYMBOL,    /* 5.1: BPF programs are announced */
+	OPD_HAS_CGROUP,     /* 5.7: samples have their cgroup, unless perf_event is a v1 controller */
 	OPD_HAS_LOST_COUNT, /* 6.0: lost samples can be read at any time */
 	OPD_FEATURES
 };

@@ -3,7 +3,13 @@
 #include <linux/perf_event.h>
 #include <sys/sysmacros.h>
 
-enum { FORMAT_LOST = 1 << 4, MISC_BUILD_ID = 1 << 14, MISC_SYNTHESIZED_FORK = 1 << 13, BRANCH_SIZE = 24 };
+enum {
+	RECORD_CGROUP = 19,
+	FORMAT_LOST = 1 << 4,
+	MISC_BUILD_ID = 1 << 14,
+	MISC_SYNTHESIZED_FORK = 1 << 13,
+	BRANCH_SIZE = 24
+};
 /* What ends every record but a sample. */
 #define SAMPLE_ID                                                                                        \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
@@ -104,6 +110,11 @@ static bool decode_other(const struct opd_perf_layout *layout, unsigned type, un
 	case PERF_RECORD_KSYMBOL:
 		decode_kernel_code(in, record);
 		return true;
+	case RECORD_CGROUP:
+		record->type = OPD_NEW_CGROUP;
+		record->map.inode = op_read_uint(in, 8);
+		record->map.path = op_read_string(in);
+		return true;
 	case PERF_RECORD_LOST:
 		op_read_uint(in, 8); /* the event's ID */
 		set_tally(record, ODB_LOST, OPD_RING_OVERFLOW, op_read_uint(in, 8));
@@ -194,6 +205,7 @@ static void decode_sample(const struct opd_perf_layout *layout, struct op_cursor
 	record->sample.stack = (struct opd_stack){ 0 };
 	if (fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
 		decode_stack(layout, in, &record->sample.stack);
+	record->sample.cgroup = layout->has_cgroup ? op_read_uint(in, 8) : 0;
 }
 
 bool opd_perf_decode(const struct opd_perf_layout *layout, const void *bytes, size_t size, struct opd_record *record)

@@ -15,6 +15,7 @@ struct opd_perf_layout {
 	bool tells_exec;
 	bool lacks_sample_id; /* only samples have a time */
 	bool has_branch_index;
+	bool has_cgroup; /* and nothing else behind the stacks */
 };
 
 /* False for a record that is of no use to us, or malformed. Strings point into `bytes`. */

@@ -153,7 +153,9 @@ struct op_error *opd_ptrace_create(const struct opd_config *config, struct odb_w
 	struct op_error *error = op_control_receive(ready[0], &answer);
 
 	close(ready[0]);
-	*self = (struct ptrace_source){ { set_sampling, descriptors, drain, settle, destroy, true }, tracer, pair[0] };
+	*self = (struct ptrace_source){ { set_sampling, descriptors, drain, settle, destroy, .shares_clock = true },
+		                        tracer,
+		                        pair[0] };
 	if (error)
 		destroy(&self->source);
 	else

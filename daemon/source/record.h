@@ -14,7 +14,8 @@ enum opd_record_type {
 	OPD_FORK,
 	OPD_EXIT,
 	OPD_KERNEL_CODE, /* a BPF program or trampoline came or went */
-	OPD_GAP,         /* records of the six kinds above may have been dropped */
+	OPD_NEW_CGROUP,  /* as a map: the inode is its ID */
+	OPD_GAP,         /* records of the kinds above may have been dropped */
 };
 
 enum opd_mode { OPD_USER, OPD_KERNEL, OPD_HYPERVISOR, OPD_GUEST, OPD_NO_MODE };
@@ -45,6 +46,7 @@ struct opd_record {
 	union {
 		struct {
 			uint64_t address, weight;
+			uint64_t cgroup; /* its ID in cgroup v2, or 0 */
 			uint32_t cpu;
 			enum opd_mode mode;
 			struct opd_stack stack;
@@ -56,6 +58,7 @@ struct opd_record {
 		} tally;
 		struct opd_map map; /* for OPD_KERNEL_CODE, the path is its name, or NULL if it went */
 		const char *comm;
+		bool is_expected; /* of a gap: no buffer overflowed */
 		struct {
 			uint32_t pid, tid;
 		} parent;

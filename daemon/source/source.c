@@ -48,8 +48,9 @@ struct op_error *opd_source_choose(struct opd_config *config)
 	return NULL;
 }
 
-struct op_error *opd_source_create(const struct opd_config *config, struct odb_window *manifest,
-                                   struct opd_source **source)
+struct op_error *opd_source_create(const struct opd_config *config, struct opd_broker_client *broker,
+                                   struct odb_window *manifest, struct opd_source **source)
 {
-	return (config->sampler == OPD_PTRACE ? opd_ptrace_create : opd_live_create)(config, manifest, source);
+	return config->sampler == OPD_PTRACE ? opd_ptrace_create(config, manifest, source)
+	                                     : opd_live_create(config, broker, manifest, source);
 }

@@ -3,7 +3,7 @@
 #define DAEMON_SOURCE_SOURCE_H
 
 #include "daemon/config.h"
-#include "daemon/source/record.h"
+#include "daemon/privilege/broker.h"
 
 #include <poll.h>
 
@@ -21,13 +21,14 @@ struct opd_source {
 	/* Feeds `sink` what is still on its way, such as losses that the kernel has not found room to report. */
 	void (*settle)(struct opd_source *source, const struct opd_sink *sink);
 	void (*destroy)(struct opd_source *source);
-	bool shares_clock; /* its times are CLOCK_MONOTONIC */
+	bool has_new_descriptors; /* the caller clears it */
+	bool shares_clock;        /* its times are CLOCK_MONOTONIC */
 };
 
 /* Settles config->sampler, and fails if neither can work. It touches no PMU. */
 struct op_error *opd_source_choose(struct opd_config *config);
 /* Opens everything, with tracking on and sampling off. Adds the events and any notes to `manifest`. */
-struct op_error *opd_source_create(const struct opd_config *config, struct odb_window *manifest,
-                                   struct opd_source **source);
+struct op_error *opd_source_create(const struct opd_config *config, struct opd_broker_client *broker,
+                                   struct odb_window *manifest, struct opd_source **source);
 
 #endif

@@ -18,6 +18,13 @@ char *opd_host_text(struct opd_host *host, enum opd_host_text what, uint32_t tid
 	return op_buffer_text(&text);
 }
 
+bool opd_host_is_running(struct opd_host *host, uint32_t tid)
+{
+	OP_FREE char *executable = opd_host_text(host, OPD_EXECUTABLE, tid, NULL);
+
+	return executable && *executable;
+}
+
 uint64_t opd_host_clock(const struct opd_host *host, clockid_t clock)
 {
 	return host->read_clock ? host->read_clock(host, clock) : op_now(clock);

@@ -13,6 +13,7 @@ enum opd_host_text {
 	OPD_COMM,
 	OPD_STATUS,
 	OPD_STAT,
+	OPD_CGROUP,
 	OPD_COMMAND_LINE,
 	OPD_EXECUTABLE, /* its path */
 	OPD_KALLSYMS,
@@ -61,6 +62,8 @@ struct opd_host {
 
 /* The whole text, or NULL. */
 char *opd_host_text(struct opd_host *host, enum opd_host_text what, uint32_t tid, size_t *size);
+/* False once it is on its way out. */
+bool opd_host_is_running(struct opd_host *host, uint32_t tid);
 /* The time on the machine being profiled. */
 uint64_t opd_host_clock(const struct opd_host *host, clockid_t clock);
 /* The time now as records give it, or 0 if that is unknown. */

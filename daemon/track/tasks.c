@@ -311,6 +311,7 @@ static void apply_fork(struct opd_tasks *tasks, const struct opd_record *record)
 		set_executable(process, from->executable);
 		process->in_kernel = from->in_kernel;
 		process->selected = from->selected;
+		process->cgroup.parent = from->pid;
 		/* The parent's mappings are from after the fork, or it is outside our PID namespace. */
 		if (from->read_at > record->time || from->gaps != tasks->gaps || !is_real(from->pid))
 			process->gaps--;
@@ -330,6 +331,7 @@ static void apply_exec(struct opd_tasks *tasks, const struct opd_record *record)
 	set_executable(process, old ? old->executable : NULL);
 	process->awaits_executable = true;
 	process->selected = old && old->selected;
+	process->cgroup.parent = old ? old->cgroup.parent : 0;
 	set_comm(new_thread(tasks, process, record->tid), record->comm);
 }
 

@@ -2,6 +2,7 @@
 #ifndef DAEMON_TRACK_TASKS_H
 #define DAEMON_TRACK_TASKS_H
 
+#include "daemon/track/cgroups.h"
 #include "daemon/track/files.h"
 #include "daemon/track/jit.h"
 
@@ -10,8 +11,9 @@ struct opd_process {
 	uint32_t pid; /* first, as the key */
 	unsigned threads;
 	struct opd_space space;
-	struct opd_backing *executable;           /* NULL for a kernel thread, or if it is unknown */
-	struct opd_jit *jit;                      /* NULL until it is known to generate code */
+	struct opd_backing *executable; /* NULL for a kernel thread, or if it is unknown */
+	struct opd_jit *jit;            /* NULL until it is known to generate code */
+	struct opd_membership cgroup;
 	bool in_kernel;                           /* a kernel thread */
 	bool awaits_executable;                   /* the next file that it maps is its new program */
 	bool selected;                            /* by --pid */
@@ -34,8 +36,9 @@ struct opd_thread {
 	struct {
 		uint64_t batch;
 		const struct opd_backing *executable;
+		const char *cgroup;
 		uint32_t event, cpu, index;
-		bool selected;
+		bool selected, in_cgroup;
 	} context;
 };
 

@@ -72,7 +72,7 @@ class Damage(Case):
                                 "damaged|newer opscope")
 
     def test_a_newer_format_is_refused_by_name(self):
-        self.assert_skipped(self.whole[:8] + b"\x02" + self.whole[9:], r"format 2\.0.*newer opscope")
+        self.assert_skipped(self.whole[:8] + b"\x02" + self.whole[9:], r"format 2\.1.*newer opscope")
 
     def test_every_reader_says_so(self):
         self.victim.write_bytes(self.whole[:50])

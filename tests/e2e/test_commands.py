@@ -48,7 +48,8 @@ class Ophelp(Case):
     def test_the_portable_events_have_the_codes_that_perf_uses(self):
         self.need("perf")
         types = {"hardware": 0, "software": 1, "cache": 3}
-        events = self.events()
+        events = self.events("-c", "generic/portable")
+        self.assertEqual(self.events()[:len(events)], events)
         self.assertGreater(len(events), 30)
         for event in events:
             attempt = self.run_command("perf", "stat", "-vv", "-e", event["name"], "true", status=None).stderr

@@ -9,6 +9,8 @@ from boards import BoardChecks
 from guest import Guest, cross_built, fetched
 from harness import Case
 
+ONLINE = "/sys/devices/system/cpu/cpu1/online"
+
 
 def recording(name, settings, program="board 1.5"):
     return {f"start {name}": f"opctl --session-dir=/out/{name} --start {settings}", f"run {name}": program,
@@ -97,15 +99,22 @@ class AArch64(Booted, Case):
     objdump = ["aarch64-linux-gnu-objdump"]
     more_jobs = {**recording("narrow", "--event=armv8_pmuv3/cpu_cycles/ --callgraph", "narrow 1"),
                  "narrow ptrace": "operf -d /out/narrow-ptrace --sampler=ptrace --callgraph narrow 1.5",
+                 "offline at first": f"> {ONLINE} 0",
+                 "start hotplug": "opctl --session-dir=/out/hotplug --start --event=cpu-clock --separate=cpu",
+                 "online": f"> {ONLINE} 1", "moment": "@0 board 0.5", "run hotplug": "@1 first 0.5",
+                 "offline": f"> {ONLINE} 0", "back at once": f"> {ONLINE} 1", "while": "@0 board 2.5", "run again": "@1 second 0.5",
+                 "stop hotplug": "opctl --session-dir=/out/hotplug --stop",
                  "misspelt": "opctl --session-dir=/tmp/misspelt --start --event=L1D_CACHE_REFIL"}
 
     @classmethod
     def prepare(cls, guest):
         guest.compile("board.c", "narrow", "-static", compiler="arm-linux-gnueabihf-gcc")
+        for name in ["first", "second"]:
+            shutil.copy(guest.root / "bin/board", guest.root / "bin" / name)
 
     @staticmethod
     def emulator():
-        return "qemu-system-aarch64 -M virt -cpu cortex-a57 -m 512".split()
+        return "qemu-system-aarch64 -M virt -cpu cortex-a57 -smp 2 -m 512".split()
 
     def test_a_32_bit_program_by_an_event_from_sysfs_and_by_ptrace(self):
         for name, jobs in [("narrow", []), ("narrow-ptrace", ["narrow ptrace"])]:
@@ -113,6 +122,12 @@ class AArch64(Booted, Case):
             self.assert_split("narrow")
             self.assert_paths("narrow", whole=False)
             self.assert_instructions(["arm-linux-gnueabihf-objdump"], self.home / "root/bin/narrow", "narrow")
+
+    def test_a_cpu_is_sampled_when_it_first_comes_online_and_when_it_returns(self):
+        self.use("hotplug", "offline at first", "start hotplug", "online", "run hotplug", "offline", "back at once", "run again", "stop hotplug")
+        for name in ["first", "second"]:
+            self.assert_spun(sum(self.symbols(*self.where, "cpu:1", name).values()), 0.5, rate=997)
+        self.assertEqual(self.report("-m", "cpu")["events"][0]["incidents"]["a CPU came online"], 2)
 
     def test_a_misspelt_event_gets_a_suggestion_from_the_table(self):
         self.assertEqual(self.jobs["misspelt"].status, 2)
@@ -161,6 +176,7 @@ class E500(Booted, Case):
 
     def test_the_daemon_stays_under_8_mb_of_the_64(self):
         peaks = [int(size) for size in re.findall(r"(\d+) kB", self.jobs["memory dwarf"].output)]
+        print(f"peak memory of the daemon's processes: {peaks} KiB")
         self.assertEqual(len(peaks), 2)
         self.assertLess(sum(peaks) * 1024, 8_000_000)
 

@@ -20,7 +20,7 @@ static int refusal(const char *kind, struct perf_event_attr *attr, int cpu)
 	if (strcmp(kind, "enosys") == 0)
 		return ENOSYS;
 	if (strcmp(kind, "old") == 0 &&
-	    (is_dummy || attr->mmap2 || attr->use_clockid || attr->ksymbol || attr->read_format))
+	    (is_dummy || attr->mmap2 || attr->use_clockid || attr->ksymbol || attr->cgroup || attr->read_format >> 4))
 		return EINVAL;
 	if (strcmp(kind, "arc") == 0 && attr->sample_type & PERF_SAMPLE_REGS_USER)
 		return ENOSYS;

@@ -1,10 +1,12 @@
 /*
  * A guest's first process. It runs each line of /jobs, prints the files under /out in hex, and reboots. A line is a
- * command; "& COMMAND", whose PID then stands for --pid=JOB; "wait" for that one; or "memory", the daemon's peak.
+ * command; "& COMMAND", whose PID then stands for --pid=JOB; "wait" for that one; "memory", the daemon's peak; or
+ * "> FILE TEXT". A command may begin with "@CPU ", to run there.
  */
 #define _GNU_SOURCE
 #include <ftw.h>
 #include <glob.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,9 +45,16 @@ static pid_t start(char *line, pid_t job)
 	for (int i = 0; i < MAX_WORDS - 1 && (words[i] = strsep(&line, " ")); i++)
 		words[i] = strcmp(words[i], "--pid=JOB") == 0 ? option : words[i];
 	pid_t child = fork();
+	cpu_set_t cpus;
 
 	if (child || !words[0])
 		return child;
+	if (*words[0] == '>')
+		_exit(!freopen(words[1], "w", stdout) || puts(words[2]) < 0 || fclose(stdout));
+	CPU_ZERO(&cpus);
+	CPU_SET(strtol(words[0] + 1, NULL, 10), &cpus);
+	if (*words[0] == '@' && sched_setaffinity(0, sizeof(cpus), &cpus) == 0)
+		execvp(words[1], words + 1);
 	execvp(words[0], words);
 	perror(words[0]);
 	_exit(127);

@@ -86,7 +86,8 @@ static void set_kallsyms(struct machine *machine, uint64_t base, const char *mor
 
 static void boot(struct machine *machine)
 {
-	assert_ok(opd_keeper_create(machine->store, OPD_KEEP_AUTO, &machine->keeper));
+	machine->config.keep = OPD_KEEP_AUTO;
+	assert_ok(opd_keeper_create(machine->store, &machine->config, &machine->keeper));
 	machine->recorder = opd_recorder_create(&machine->config, &machine->host, machine->keeper, &machine->manifest);
 }
 
