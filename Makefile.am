@@ -10,32 +10,37 @@ noinst_LIBRARIES = libop/libop.a libdb/libdb.a daemon/libdaemon.a
 libop_libop_a_SOURCES = \
 	libop/arch.c libop/arch.h libop/arch/aarch64.c libop/arch/arc.c libop/arch/arc_decode.c \
 	libop/arch/arc_decode.h libop/arch/arc_walk.c libop/arch/arc_walk.h libop/arch/powerpc.c \
-	libop/arch/x86.c libop/bytes.c libop/bytes.h libop/cgroup.c libop/cgroup.h libop/control.c \
-	libop/control.h libop/cpu_type.c libop/cpu_type.h libop/debug_file.c libop/debug_file.h \
-	libop/elf_bounds.c libop/elf_file.c libop/elf_file.h libop/error.c libop/error.h \
-	libop/event_catalog.c libop/event_catalog.h libop/event_places.c libop/event_places.h \
-	libop/event_spec.c libop/event_spec.h libop/event_table.c libop/event_table.h libop/file.c \
-	libop/file.h libop/intern.c libop/intern.h libop/machine.c libop/machine.h libop/memory.c \
-	libop/memory.h libop/naming.c libop/naming.h libop/pfm.c libop/pfm.h libop/pmu.c libop/pmu.h \
-	libop/portable_table.h libop/text.c libop/text.h libop/tool.c libop/tool.h libop/tree.c libop/tree.h
+	libop/arch/x86.c libop/arch/x86_flow.c libop/arch/x86_flow.h libop/bytes.c libop/bytes.h \
+	libop/cgroup.c libop/cgroup.h libop/control.c libop/control.h libop/cpu_type.c libop/cpu_type.h \
+	libop/debug_file.c libop/debug_file.h libop/elf_bounds.c libop/elf_file.c libop/elf_file.h \
+	libop/error.c libop/error.h libop/event_catalog.c libop/event_catalog.h libop/event_places.c \
+	libop/event_places.h libop/event_spec.c libop/event_spec.h libop/event_table.c libop/event_table.h \
+	libop/file.c libop/file.h libop/intern.c libop/intern.h libop/machine.c libop/machine.h \
+	libop/memory.c libop/memory.h libop/naming.c libop/naming.h libop/pfm.c libop/pfm.h libop/pmu.c \
+	libop/pmu.h libop/portable_table.h libop/text.c libop/text.h libop/tool.c libop/tool.h libop/tree.c \
+	libop/tree.h
 nodist_libop_libop_a_SOURCES = libop/portable_table.c
 libdb_libdb_a_SOURCES = \
 	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/head.c libdb/head.h \
 	libdb/history.c libdb/history.h libdb/image.c libdb/image.h libdb/kept.c libdb/kept.h libdb/merge.c \
 	libdb/names.c libdb/names.h libdb/retention.c libdb/retention.h libdb/session.c libdb/session.h \
 	libdb/sharing.c libdb/sharing.h libdb/stacks.c libdb/stacks.h libdb/stock.c libdb/stock.h \
-	libdb/store.c libdb/store.h libdb/window.c libdb/window.h libdb/window_file.h libdb/window_read.c \
-	libdb/window_write.c
+	libdb/store.c libdb/store.h libdb/timings.c libdb/timings.h libdb/window.c libdb/window.h \
+	libdb/window_file.h libdb/window_read.c libdb/window_write.c
 daemon_libdaemon_a_SOURCES = \
 	daemon/check.h daemon/check_binary.c daemon/check_kernel.c daemon/claim.c daemon/claim.h \
 	daemon/collector.c daemon/collector.h daemon/command.c daemon/command.h daemon/config.c \
-	daemon/config.h daemon/image.c daemon/image.h daemon/import/past_host.c daemon/import/past_host.h \
-	daemon/import/perf_file.c daemon/import/perf_file.h daemon/import/perf_import.c \
-	daemon/import/perf_import.h daemon/import/replay.c daemon/import/replay.h daemon/keeper.c \
-	daemon/keeper.h daemon/launch.c daemon/launch.h daemon/listener.c daemon/listener.h daemon/log.c \
-	daemon/log.h daemon/privilege/bpf_sizes.c daemon/privilege/bpf_sizes.h daemon/privilege/broker.c \
+	daemon/config.h daemon/counter.c daemon/counter.h daemon/image.c daemon/image.h \
+	daemon/import/past_host.c daemon/import/past_host.h daemon/import/perf_file.c \
+	daemon/import/perf_file.h daemon/import/perf_import.c daemon/import/perf_import.h \
+	daemon/import/replay.c daemon/import/replay.h daemon/keeper.c daemon/keeper.h daemon/launch.c \
+	daemon/launch.h daemon/listener.c daemon/listener.h daemon/log.c daemon/log.h \
+	daemon/privilege/bpf_sizes.c daemon/privilege/bpf_sizes.h daemon/privilege/broker.c \
 	daemon/privilege/broker.h daemon/privilege/broker_client.c daemon/privilege/sandbox.c \
-	daemon/privilege/sandbox.h daemon/recorder.c daemon/recorder.h daemon/settings.c daemon/settings.h \
+	daemon/privilege/sandbox.h daemon/probe/attach.c daemon/probe/attach.h daemon/probe/choose.c \
+	daemon/probe/choose.h daemon/probe/exits.c daemon/probe/exits.h daemon/probe/probes.c \
+	daemon/probe/probes.h daemon/probe/scope.c daemon/probe/scope.h daemon/probe/target.c \
+	daemon/probe/target.h daemon/recorder.c daemon/recorder.h daemon/settings.c daemon/settings.h \
 	daemon/shelf.c daemon/shelf.h daemon/source/channels.c daemon/source/channels.h \
 	daemon/source/hotplug.c daemon/source/hotplug.h daemon/source/live.c daemon/source/live.h \
 	daemon/source/perf_event.c daemon/source/perf_event.h daemon/source/perf_record.c \
@@ -52,7 +57,10 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/track/tasks.h daemon/unwind/chain.c daemon/unwind/chain.h daemon/unwind/epilogue.c \
 	daemon/unwind/epilogue.h daemon/unwind/frames.c daemon/unwind/frames.h daemon/unwind/prologue.c \
 	daemon/unwind/prologue.h daemon/unwind/rules.c daemon/unwind/rules.h daemon/unwind/step.c \
-	daemon/unwind/step.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h
+	daemon/unwind/step.h daemon/unwind/unwinder.c daemon/unwind/unwinder.h daemon/wait/by_thread.c \
+	daemon/wait/by_thread.h daemon/wait/calls.c daemon/wait/calls.h daemon/wait/hits.c \
+	daemon/wait/hits.h daemon/wait/locks.c daemon/wait/locks.h daemon/wait/off_cpu.c \
+	daemon/wait/off_cpu.h
 collector_libs = daemon/libdaemon.a libdb/libdb.a libop/libop.a
 report_libs = libpp/libpp.a libdb/libdb.a libop/libop.a
 

@@ -50,7 +50,7 @@ static struct op_error *start(struct opd_collector *collector, int broker, int s
 	OP_TRY(opd_keeper_create(collector->store, collector->config, &collector->keeper));
 	collector->broker.host.shares_clock = collector->source->shares_clock;
 	collector->recorder = opd_recorder_create(collector->config, &collector->broker.host, collector->keeper,
-	                                          &collector->manifest);
+	                                          collector->source->probes, &collector->manifest);
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = signals, .events = POLLIN };
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = broker, .events = POLLIN };
 	*OP_PUSH(&collector->waits) = (struct pollfd){ .fd = collector->listener, .events = POLLIN };

@@ -56,7 +56,7 @@ struct op_error *opd_command_init(struct opd_command *command, struct op_tool *t
 	close(ends[!!pid]);
 	if (!pid)
 		become_command(tool, ends[1]);
-	*command = (struct opd_command){ pid, ends[0] };
+	*command = (struct opd_command){ pid, ends[0], op_absolute_path(is_path ? name : found.items[0]) };
 	return TEMP_FAILURE_RETRY(read(command->gate, &ready, 1)) == 1 ? NULL : op_fail("cannot start %s", name);
 }
 
@@ -70,6 +70,7 @@ void opd_command_release(struct opd_command *command)
 
 void opd_command_deinit(struct opd_command *command)
 {
+	free(command->program);
 	if (command->pid && command->gate >= 0) {
 		op_cleanup_close(&command->gate);
 		waitpid(command->pid, NULL, 0);

@@ -11,6 +11,7 @@ enum { OPD_CANNOT_RUN = 126, OPD_NOT_FOUND = 127, OPD_BY_SIGNAL = 128 };
 struct opd_command {
 	pid_t pid; /* 0 if there is none */
 	int gate;
+	char *program; /* its absolute path */
 };
 
 /* Runs the tool's arguments. If there is no such program, it sets the tool's status as a shell does. */

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #define DEFAULT_MAX_SIZE (UINT64_C(1) << 30)
 #define DEFAULT_MAX_AGE (OP_SECOND * 86400 * 30)
@@ -142,8 +143,18 @@ static struct op_error *apply(struct opd_config *config, enum opd_setting settin
 			op_add_image_patterns(value, &config->images);
 		return NULL;
 	case OPD_SET_IDLE:
+	case OPD_SET_LOCKS:
+	case OPD_SET_OFF_CPU:
 		OP_TRY(op_parse_choice(value, answers, &choice));
-		config->keep_idle = choice % 2;
+		*(setting == OPD_SET_IDLE    ? &config->keep_idle
+		  : setting == OPD_SET_LOCKS ? &config->locks
+		                             : &config->off_cpu) = choice % 2;
+		return NULL;
+	case OPD_SET_PROBE:
+		if (*value == ':' || !strchr(value, ':') || !strchr(value, ':')[1])
+			return op_error_hint(op_fail_usage("'%s' is not IMAGE:FUNCTION", value),
+			                     "Write such as ./my-program:parse or 'libc:str*'.");
+		op_note(&config->probes, "%s", value);
 		return NULL;
 	case OPD_SET_VMLINUX:
 		op_replace(&config->vmlinux, strcasecmp(value, "none") == 0 ? NULL : op_absolute_path(value));
@@ -190,6 +201,9 @@ struct op_error *opd_config_init(struct opd_config *config, const struct opd_set
 			             : op_error_prefix(error, "--%s", name));
 		}
 	}
+	/* Without its stack, blocked time would all be the scheduler's. */
+	if (config->off_cpu && !config->callgraph)
+		OP_TRY(set_callgraph(config, "auto"));
 	config->policy.max_roll_up = config->max_memory / 4 / MEMORY_A_STORED_BYTE;
 	opd_settings_list(settings, "--", &options);
 	config->summary = op_strings_join(&options, " ");
@@ -241,6 +255,12 @@ struct op_error *opd_config_check_machine(const struct opd_config *config)
 {
 	OP_FREE_ITEMS struct op_numbers online = { 0 };
 
+	if (opd_config_has_probes(config) && !config->pids.count && !config->cgroups.count && !config->images.count)
+		return op_error_hint(op_fail_usage("probes need a scope"),
+		                     "Give --pid, --cgroup or --image, or run a command with operf.");
+	if (opd_config_has_probes(config) && geteuid())
+		return op_error_hint(op_fail("probes need root"),
+		                     "They are set in a file, and so in every user's processes that map it.");
 	OP_TRY(op_machine_online_cpus(&online));
 	OP_EACH(cpu, &config->cpus)
 		if (!op_numbers_contain(&online, *cpu))
@@ -265,6 +285,7 @@ void opd_config_deinit(struct opd_config *config)
 	free(config->cpus.items);
 	op_strings_deinit(&config->images);
 	op_strings_deinit(&config->cgroups);
+	op_strings_deinit(&config->probes);
 	free(config->vmlinux);
 	free(config->summary);
 }

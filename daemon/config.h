@@ -32,6 +32,9 @@ struct opd_config {
 	uint64_t stack_bytes; /* 0: as much as fits */
 	uint64_t max_memory;
 	bool separate_threads, separate_cpus, keep_idle;
+	struct op_strings probes; /* each IMAGE:FUNCTION */
+	bool locks, off_cpu;
+	const char *program;               /* operf's command, whose files are not mapped yet */
 	struct op_numbers pids, cpus;      /* empty: all */
 	struct op_strings images, cgroups; /* patterns; empty: all */
 	char *vmlinux;
@@ -55,6 +58,11 @@ void opd_config_bound(struct opd_config *config, const struct odb_store *store);
 static inline bool opd_config_follows_tasks(const struct opd_config *config)
 {
 	return config->scope != OPD_MACHINE || config->sampler == OPD_PTRACE;
+}
+
+static inline bool opd_config_has_probes(const struct opd_config *config)
+{
+	return config->probes.count || config->locks;
 }
 
 void opd_config_deinit(struct opd_config *config);

@@ -80,6 +80,8 @@ struct op_error *opd_launch(struct opd_launch *launch, const struct opd_options 
 		op_strings_take(&words, op_format("--config=%s", op_option_last(options->config)));
 	if (launch->for_operf)
 		op_strings_take(&words, op_format("--operf-scope=%d", (int)launch->scope));
+	if (launch->program)
+		op_strings_take(&words, op_format("--operf-program=%s", launch->program));
 	if (launch->for_operf && !launch->appends)
 		op_strings_add(&words, "--rotate");
 	opd_settings_list(typed, "--", &words);

@@ -6,9 +6,10 @@
 
 struct opd_launch {
 	enum opd_scope scope;
-	bool for_operf; /* the daemon then ends with its caller */
-	bool appends;   /* and does not make the current session the previous one */
-	pid_t daemon;   /* set by the launch */
+	bool for_operf;      /* the daemon then ends with its caller */
+	bool appends;        /* and does not make the current session the previous one */
+	const char *program; /* the command's */
+	pid_t daemon;        /* set by the launch */
 };
 
 /* Returns once the daemon samples, with its `config` and what it had to say. `store` may be NULL. */

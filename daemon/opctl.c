@@ -114,8 +114,9 @@ static struct op_error *save_settings(struct opctl *self)
 	OPD_CONFIG struct opd_config config = { 0 };
 	OP_STRINGS struct op_strings unwanted = { 0 };
 
-	if (self->typed.values[OPD_SET_PID].count)
-		return op_fail_usage("--pid is never saved; give it with --start");
+	for (enum opd_setting setting = 0; setting < OPD_SETTINGS; setting++)
+		if (opd_is_for_one_run(setting) && self->typed.values[setting].count)
+			return op_fail_usage("--%s is never saved; give it with --start", opd_setting_name(setting));
 	OP_TRY(opd_settings_read_saved(self->store, &saved));
 	op_option_list(self->unset, &unwanted);
 	OP_EACH(name, &unwanted)

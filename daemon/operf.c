@@ -81,6 +81,7 @@ static struct op_error *profile(struct operf *self)
 	OP_TRY(read_command_line(self));
 	if (launch.scope == OPD_COMMAND) {
 		OP_TRY(opd_command_init(&self->command, self->tool));
+		launch.program = self->command.program;
 		op_strings_take(&self->typed.values[OPD_SET_PID], op_format("%d", (int)self->command.pid));
 	}
 	opd_hold_signals();

@@ -23,6 +23,7 @@ struct daemon {
 	struct opd_options options;
 	int operf_scope; /* -1 unless operf has started us */
 	int rotates;
+	char **program;
 	int ready; /* where opctl waits for the outcome of the start, or -1 */
 };
 
@@ -131,6 +132,7 @@ static struct op_error *serve(struct op_tool *tool, struct daemon *self)
 	OP_TRY(opd_settings_gather(&self->options, NULL, store, self->operf_scope >= 0, &settings));
 	OP_TRY(opd_config_init(&config, &settings));
 	config.scope = OP_MAX(self->operf_scope, OPD_MACHINE);
+	config.program = op_option_last(self->program);
 	config.rotates = self->rotates;
 	OP_TRY(opd_config_check_machine(&config));
 	OP_TRY(opd_source_choose(&config));
@@ -168,6 +170,7 @@ int main(int argc, const char **argv)
 	struct poptOption options[] = {
 		{ "ready-fd", 0, POPT_ARG_INT | POPT_ARGFLAG_DOC_HIDDEN, &self.ready, 0, NULL, NULL },
 		{ "operf-scope", 0, POPT_ARG_INT | POPT_ARGFLAG_DOC_HIDDEN, &self.operf_scope, 0, NULL, NULL },
+		{ "operf-program", 0, POPT_ARG_ARGV | POPT_ARGFLAG_DOC_HIDDEN, &self.program, 0, NULL, NULL },
 		{ "rotate", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &self.rotates, 0, NULL, NULL },
 		OP_OPTION_GROUP(self.options.table, "Settings:"),
 		POPT_TABLEEND,

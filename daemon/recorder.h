@@ -3,6 +3,7 @@
 #define DAEMON_RECORDER_H
 
 #include "daemon/keeper.h"
+#include "daemon/probe/probes.h"
 #include "daemon/track/host.h"
 
 struct opd_recorder;
@@ -10,9 +11,11 @@ struct opd_recorder;
 /*
  * Reads the kernel's symbols and the running tasks. All arguments are borrowed for the recorder's
  * life. `manifest` has the events, facts and notes that each batch starts with; notes may be added.
+ * `probes` may be NULL.
  */
 struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct opd_host *host,
-                                         struct opd_keeper *keeper, struct odb_window *manifest);
+                                         struct opd_keeper *keeper, const struct opd_probes *probes,
+                                         struct odb_window *manifest);
 void opd_recorder_destroy(struct opd_recorder *recorder);
 
 struct opd_sink opd_recorder_sink(struct opd_recorder *recorder);

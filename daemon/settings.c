@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #define SAVED "settings"
 
@@ -33,6 +34,11 @@ static const struct {
 	[OPD_SET_CPU] = { "cpu", 0, "LIST", "record only these CPUs, such as 0,2-3" },
 	[OPD_SET_IMAGE] = { "image", 'i', "LIST", "record only these programs or libraries (paths, names or globs)" },
 	[OPD_SET_IDLE] = { "idle", 0, NULL, "keep the idle loop's samples as rows" },
+	[OPD_SET_PROBE] = { "probe", 0, "IMAGE:FUNCTION",
+	                    "count and time each call; FUNCTION may be a glob or sdt:PROVIDER:NAME; repeatable" },
+	[OPD_SET_LOCKS] = { "locks", 0, NULL,
+	                    "count and time the waits for and holds of mutexes and read-write locks" },
+	[OPD_SET_OFF_CPU] = { "off-cpu", 0, NULL, "also record the time that threads are blocked, by stack" },
 	[OPD_SET_VMLINUX] = { "vmlinux", 0, "FILE", "the running kernel's ELF file, for its lines and assembly" },
 	[OPD_SET_WINDOW] = { "window", 0, "TIME", "how often samples are sealed to disk (default: 60s)" },
 	[OPD_SET_RESOLUTION] = { "resolution", 0, "LIST",
@@ -50,6 +56,11 @@ static const struct {
 const char *opd_setting_name(enum opd_setting setting)
 {
 	return descriptions[setting].name;
+}
+
+bool opd_is_for_one_run(enum opd_setting setting)
+{
+	return setting == OPD_SET_PID || setting == OPD_SET_PROBE || setting == OPD_SET_LOCKS;
 }
 
 bool opd_is_flag_option(const char *word)
@@ -71,8 +82,12 @@ void opd_options_init(struct opd_options *options)
 		*next++ =
 			(struct poptOption)OP_OPTION(descriptions[i].name, descriptions[i].letter, &options->values[i],
 		                                     descriptions[i].argument, descriptions[i].help);
-	options->table[OPD_SET_IDLE].argInfo = POPT_ARG_NONE;
-	options->table[OPD_SET_IDLE].arg = &options->idle;
+	for (size_t i = 0; i < OPD_SETTINGS; i++) {
+		if (!descriptions[i].argument) {
+			options->table[i].argInfo = POPT_ARG_NONE;
+			options->table[i].arg = &options->flags[i];
+		}
+	}
 	*next++ = (struct poptOption)OP_FLAG("no-vmlinux", 0, &options->no_vmlinux,
 	                                     "use no vmlinux; kallsyms still names the kernel");
 	*next++ = (struct poptOption)OP_OPTION(
@@ -139,6 +154,15 @@ static void add_absolute_images(const char *list, struct op_strings *values)
 	}
 }
 
+static char *with_absolute_image(const char *probe)
+{
+	OP_FREE char *image = xstrndup(probe, strcspn(probe, ":"));
+	struct stat status;
+	OP_FREE char *absolute = stat(image, &status) == 0 && S_ISREG(status.st_mode) ? op_absolute_path(image) : NULL;
+
+	return op_format("%s%s", absolute ? absolute : image, probe + strlen(image));
+}
+
 struct op_error *opd_options_settings(const struct opd_options *options, struct opd_settings *settings)
 {
 	if (options->no_vmlinux && options->values[OPD_SET_VMLINUX])
@@ -146,20 +170,22 @@ struct op_error *opd_options_settings(const struct opd_options *options, struct 
 	if (options->session_dir && !*op_option_last(options->session_dir))
 		return op_fail_usage("--session-dir needs a directory");
 	for (size_t i = 0; i < OPD_SETTINGS; i++) {
+		if (options->flags[i])
+			op_strings_add(&settings->values[i], "yes");
 		for (char **value = options->values[i]; value && *value; value++) {
 			if (strpbrk(*value, "\r\n") || !(*value)[strspn(*value, " \t,")])
 				return op_fail_usage("--%s needs a value of one line, not '%s'", descriptions[i].name,
 				                     *value);
 			if (i == OPD_SET_IMAGE)
 				add_absolute_images(*value, &settings->values[i]);
+			else if (i == OPD_SET_PROBE)
+				op_strings_take(&settings->values[i], with_absolute_image(*value));
 			else if (i == OPD_SET_VMLINUX && strcmp(*value, "none") != 0)
 				op_strings_take(&settings->values[i], op_absolute_path(*value));
 			else
 				op_strings_add(&settings->values[i], *value);
 		}
 	}
-	if (options->idle)
-		op_strings_add(&settings->values[OPD_SET_IDLE], "yes");
 	if (options->no_vmlinux)
 		op_strings_add(&settings->values[OPD_SET_VMLINUX], "none");
 	return NULL;
@@ -252,8 +278,11 @@ static struct op_error *parse_line(char *line, const char *place, struct opd_set
 	if (setting == OPD_SET_PID)
 		return op_error_hint(op_fail("a PID does not outlast its process, so it cannot be kept in a file"),
 		                     "Give --pid with --start.");
-	if ((setting == OPD_SET_IDLE || setting == OPD_SET_CALLGRAPH) && (!*value || *value == '#'))
-		value = setting == OPD_SET_IDLE ? "yes" : "auto";
+	if (opd_is_for_one_run(setting))
+		return op_error_hint(op_fail("probes slow programs down, so they cannot be kept in a file"),
+		                     "Give --%s with --start.", descriptions[setting].name);
+	if ((!descriptions[setting].argument || setting == OPD_SET_CALLGRAPH) && (!*value || *value == '#'))
+		value = setting == OPD_SET_CALLGRAPH ? "auto" : "yes";
 	if (!*value)
 		return op_fail("%s has no value", name);
 	op_strings_add(&layer->values[setting], value);

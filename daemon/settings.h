@@ -23,6 +23,9 @@ enum opd_setting {
 	OPD_SET_CPU,
 	OPD_SET_IMAGE,
 	OPD_SET_IDLE,
+	OPD_SET_PROBE,
+	OPD_SET_LOCKS,
+	OPD_SET_OFF_CPU,
 	OPD_SET_VMLINUX,
 	OPD_SET_WINDOW,
 	OPD_SET_RESOLUTION,
@@ -49,7 +52,7 @@ enum { OPD_SESSION_DIR_OPTION = OPD_SETTINGS + 1 }; /* its place in the table */
 struct opd_options {
 	char **values[OPD_SETTINGS];
 	char **session_dir, **config;
-	int idle, no_vmlinux;
+	int flags[OPD_SETTINGS], no_vmlinux;
 	const char *default_session_dir; /* NULL: the daemon's */
 	struct poptOption table[OPD_SETTINGS + 4];
 };
@@ -72,6 +75,8 @@ const char *opd_options_session_dir(const struct opd_options *options);
 struct op_error *opd_options_settings(const struct opd_options *options, struct opd_settings *settings);
 
 const char *opd_setting_name(enum opd_setting setting);
+/* PIDs and probes are never saved. */
+bool opd_is_for_one_run(enum opd_setting setting);
 /* Whether "--NAME=VALUE" is a setting that takes no value on a command line. */
 bool opd_is_flag_option(const char *word);
 struct op_error *opd_settings_unset(struct opd_settings *settings, const char *name);

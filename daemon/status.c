@@ -9,6 +9,8 @@ static char *describe_rate(const struct odb_event *event)
 {
 	const char *modes = !event->kernel ? ", user code only" : !event->user ? ", kernel code only" : "";
 
+	if (!event->frequency && !event->period)
+		return op_format("%s (%s)", event->name, event->description);
 	if (event->frequency)
 		return op_format("%s at %" PRIu64 " Hz a CPU%s", event->name, event->frequency, modes);
 	return op_format("%s every %" PRIu64 " %s%s", event->name, event->period, event->unit ? event->unit : "events",

@@ -32,6 +32,7 @@ enum odb_section_type {
 	ODB_PLACES = 5,
 	ODB_STACKS = 6,
 	ODB_WINDOW_HEAD = 7,
+	ODB_TIMINGS = 8,
 	ODB_SECTION_TYPES
 };
 

@@ -113,15 +113,43 @@ static void merge_database(struct merge *merge, const struct odb_database *datab
 	merge_counts(merge, &sum->counts, &database->counts, NULL);
 }
 
+static void mark_path(const struct odb_stacks *stacks, uint32_t *nodes, uint64_t innermost)
+{
+	for (uint32_t node = innermost + 1; node && !nodes[node - 1]; node = stacks->nodes.items[node - 1].parent)
+		nodes[node - 1] = true;
+}
+
+static void merge_timings(struct merge *merge, const uint32_t *nodes)
+{
+	OP_EACH(timing, &merge->from->timings) {
+		struct odb_timing_key key = timing->key;
+
+		key.context = carry_context(merge, key.context);
+		key.node = nodes[key.node] - 1;
+		key.site = nodes[key.site] - 1;
+		struct odb_timing *sum = odb_timings_entry(&merge->into->timings, &key);
+
+		/* Of two parts of one window, the later has all that the earlier has. */
+		if (merge->how == ODB_UNION && odb_timing_events(sum) >= odb_timing_events(timing))
+			continue;
+		if (merge->how == ODB_UNION)
+			odb_timing_deinit(sum);
+		odb_timing_add(sum, timing);
+	}
+}
+
 static void merge_stacks(struct merge *merge)
 {
 	const struct odb_stacks *from = &merge->from->stacks;
 	OP_FREE uint32_t *nodes = xcalloc(from->nodes.count, sizeof(*nodes));
 
 	OP_EACH(entry, &from->counts)
-		for (uint32_t node = entry->count ? entry->offset + 1 : 0; node && !nodes[node - 1];
-		     node = from->nodes.items[node - 1].parent)
-			nodes[node - 1] = true;
+		if (entry->count)
+			mark_path(from, nodes, entry->offset);
+	OP_EACH(timing, &merge->from->timings) {
+		mark_path(from, nodes, timing->key.node);
+		mark_path(from, nodes, timing->key.site);
+	}
 	for (size_t i = 0; i < from->nodes.count; i++) {
 		struct odb_node node = from->nodes.items[i];
 
@@ -133,6 +161,7 @@ static void merge_stacks(struct merge *merge)
 		nodes[i] = odb_stacks_node(&merge->into->stacks, node);
 	}
 	merge_counts(merge, &merge->into->stacks.counts, &from->counts, nodes);
+	merge_timings(merge, nodes);
 }
 
 void odb_window_merge_head(struct odb_window *into, const struct odb_window *from)

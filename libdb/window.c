@@ -121,6 +121,7 @@ uint64_t odb_window_memory(const struct odb_window *window)
 	OP_EACH(database, &window->databases)
 		slots += database->counts.count;
 	return slots * sizeof(struct odb_entry) + window->stacks.nodes.room * sizeof(struct odb_node) +
+	       window->timings.room * 2 * sizeof(struct odb_timing) +
 	       op_intern_count(&window->contexts) * sizeof(struct odb_context);
 }
 
@@ -135,6 +136,7 @@ void odb_window_deinit(struct odb_window *window)
 	free(window->events.items);
 	free(window->databases.items);
 	odb_stacks_deinit(&window->stacks);
+	odb_timings_deinit(&window->timings);
 	free(window->late_names.items);
 	op_intern_deinit(&window->late_keys);
 	op_buffer_deinit(&window->replaces);

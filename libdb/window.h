@@ -10,6 +10,7 @@
 #include "libdb/counts.h"
 #include "libdb/image.h"
 #include "libdb/stacks.h"
+#include "libdb/timings.h"
 #include "libop/intern.h"
 #include "libop/machine.h"
 
@@ -106,6 +107,7 @@ struct odb_window {
 	struct op_intern image_keys; /* parallel to databases */
 	struct op_intern texts, contexts, mappings;
 	struct odb_stacks stacks;
+	struct odb_timings timings;
 	OP_VEC(struct odb_late_name) late_names;
 	struct op_intern late_keys; /* (ticket, address); parallel to late_names */
 };

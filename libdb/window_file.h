@@ -57,7 +57,7 @@ struct odb_filter {
 	bool (*wants)(void *self, const struct odb_window *window, const struct odb_image *image,
 	              const struct odb_context *context);
 	void *self;
-	bool stacks; /* read them too; a stack goes with its innermost frame */
+	bool stacks; /* read them and the timings too; a stack goes with its innermost frame */
 };
 
 struct op_error *odb_window_write(const struct odb_window *window, int fd);

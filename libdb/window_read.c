@@ -332,6 +332,35 @@ static struct op_error *read_stacks(const struct odb_reader *reader, const struc
 	                                                          : op_fail("it is damaged: its stacks are invalid");
 }
 
+static struct op_error *read_timings(const struct odb_reader *reader, const struct decoder *decoder,
+                                     const struct odb_filter *filter)
+{
+	const struct odb_section *section = odb_reader_find(reader, ODB_TIMINGS, 0);
+	struct odb_window *window = decoder->window;
+	OP_BUFFER struct op_buffer content = { 0 };
+
+	if (!section || (filter && !filter->stacks))
+		return NULL;
+	OP_TRY(odb_reader_load(reader, section, &content));
+	for (struct op_cursor in = op_buffer_cursor(&content); in.left;) {
+		OP_AUTO(odb_timing_deinit) struct odb_timing timing = { 0 };
+		struct odb_timing_key *key = &timing.key;
+
+		if (!odb_timing_decode(&in, &timing) || key->context >= decoder->contexts.count ||
+		    key->node >= window->stacks.nodes.count || key->site >= window->stacks.nodes.count)
+			return op_fail("it is damaged: its timings are invalid");
+		key->context = decoder->contexts.items[key->context];
+		const struct odb_image *image =
+			&window->databases.items[window->stacks.nodes.items[key->site].image].image;
+
+		if (filter && !filter->wants(filter->self, window, image, odb_window_context(window, key->context)))
+			window->partial = true;
+		else if (key->kind < ODB_TIMED_KINDS)
+			odb_timing_add(odb_timings_entry(&window->timings, key), &timing);
+	}
+	return NULL;
+}
+
 struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct odb_window *window)
 {
 	ODB_READER struct odb_reader reader = { 0 };
@@ -356,5 +385,6 @@ struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct
 		if (samples > event->stored || (whole && samples < event->stored))
 			return op_fail("it is damaged: the samples of %s do not add up", event->name);
 	}
-	return read_stacks(&reader, &decoder, filter);
+	OP_TRY(read_stacks(&reader, &decoder, filter));
+	return read_timings(&reader, &decoder, filter);
 }

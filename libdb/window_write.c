@@ -169,8 +169,11 @@ struct op_error *odb_window_write(const struct odb_window *window, int fd)
 		OP_TRY(odb_writer_add(&writer, ODB_DATABASE, database - window->databases.items, section.items,
 		                      section.count));
 	}
-	if (window->stacks.counts.used)
+	if (window->stacks.counts.used || window->timings.count)
 		OP_TRY(write_stacks(&writer, &window->stacks));
+	odb_timings_encode(&window->timings, &field);
+	OP_TRY(field.count ? odb_writer_add(&writer, ODB_TIMINGS, 0, field.items, field.count) : NULL);
+	field.count = 0;
 	put_mappings(&manifest, window);
 	put_late_names(&manifest, window);
 	OP_TRY(odb_writer_add(&writer, ODB_MANIFEST, 0, manifest.items, manifest.count));

@@ -40,6 +40,13 @@ struct op_code {
 	struct op_cursor (*read)(const struct op_code *code, uint64_t offset);
 };
 
+/* What one instruction does to the flow of control. */
+struct op_flow {
+	enum { OP_GOES_ON, OP_RETURNS, OP_MAY_RETURN, OP_JUMPS, OP_JUMPS_SOMEWHERE } kind;
+	uint64_t target;    /* of a jump; else an address that it has worked out, or 0 */
+	uint64_t bases[32]; /* what earlier instructions have put into registers towards such an address */
+};
+
 struct op_arch {
 	unsigned machine, older_machine; /* ELF's */
 	unsigned tables_machine;         /* if libdw lacks it: another whose default unwind rules suit it */
@@ -68,6 +75,10 @@ struct op_arch {
 	bool (*is_return)(struct op_cursor code);
 	/* Where the direct call goes that ends these 8 bytes, from their end; INT64_MAX if they end in none. */
 	int64_t (*call_target)(struct op_cursor code);
+
+	/* For probes. Returns the size of the instruction at `address`, or 0 if it is none that we know. */
+	size_t (*read_flow)(struct op_cursor code, uint64_t address, struct op_flow *flow);
+	uint8_t arguments[2], result; /* slots */
 
 	const struct op_arch *narrow; /* of 32-bit processes on such a kernel, or NULL */
 };

@@ -127,6 +127,7 @@ int main(int argc, const char **argv)
 		                .options = self.options.table };
 
 	opd_options_init(&self.options);
+	opd_options_prepare(argc, argv);
 	opd_past_host_init(&self.past, &self.nothing, "");
 	int status = op_tool_main(&tool, argc, argv, run, &self);
 

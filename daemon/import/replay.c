@@ -8,7 +8,7 @@ struct op_error *opd_replay_init(struct opd_replay *replay, const struct opd_con
 {
 	OP_TRY(odb_store_prepare(store));
 	OP_TRY(opd_keeper_create(store, config, &replay->keeper));
-	replay->recorder = opd_recorder_create(config, host, replay->keeper, manifest);
+	replay->recorder = opd_recorder_create(config, host, replay->keeper, NULL, manifest);
 	return NULL;
 }
 

@@ -44,7 +44,7 @@ static struct op_error *confine(int store)
 }
 #endif
 
-struct op_error *opd_sandbox_enter(int store)
+struct op_error *opd_drop_privileges(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
@@ -54,5 +54,11 @@ struct op_error *opd_sandbox_enter(int store)
 		capability++;
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) || syscall(SYS_capset, &header, none))
 		return op_fail_errno(errno, "cannot drop the daemon's privileges");
+	return NULL;
+}
+
+struct op_error *opd_sandbox_enter(int store)
+{
+	OP_TRY(opd_drop_privileges());
 	return confine(store);
 }

@@ -9,5 +9,7 @@
  * and reading /proc. Call it while the process has one thread.
  */
 struct op_error *opd_sandbox_enter(int store);
+/* Only the first of the two. */
+struct op_error *opd_drop_privileges(void);
 
 #endif

@@ -31,10 +31,22 @@ static void close_channel(struct opd_channel *channel)
 	free(channel->fds.items);
 }
 
+struct op_error *opd_channel_add(struct opd_channel *channel, int fd, size_t size)
+{
+	*OP_PUSH(&channel->fds) = fd;
+	if (channel->fds.count == 1)
+		return opd_ring_init(&channel->ring, fd, size);
+	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fds.items[0])
+	               ? op_fail_errno(errno, "cannot share a sample buffer")
+	               : NULL;
+}
+
 static struct op_error *fill_channel(struct opd_channels *channels, struct opd_channel *channel,
                                      const struct opd_event_recipe *recipe, opd_event_opener *open_event, void *self)
 {
-	size_t size = recipe->kind == OPD_TRACKING ? channels->plan.tracking_ring : channels->plan.sample_ring;
+	size_t size = recipe->kind == OPD_TRACKING  ? channels->plan.tracking_ring
+	              : recipe->kind == OPD_ORDERED ? channels->plan.ordered_ring
+	                                            : channels->plan.sample_ring;
 	unsigned cpu = channel->layout.cpu;
 
 	for (size_t i = 0; i < OP_MAX(channels->threads.count, 1); i++) {
@@ -48,11 +60,7 @@ static struct op_error *fill_channel(struct opd_channels *channels, struct opd_c
 			continue;
 		if (fd < 0)
 			return opd_perf_explain(errno, recipe->name);
-		*OP_PUSH(&channel->fds) = fd;
-		if (channel->fds.count == 1)
-			OP_TRY(opd_ring_init(&channel->ring, fd, size));
-		else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fds.items[0]))
-			return op_fail_errno(errno, "cannot share a sample buffer between threads");
+		OP_TRY(opd_channel_add(channel, fd, size));
 	}
 	return channel->fds.count ? NULL : op_fail("the process has ended");
 }
@@ -62,7 +70,7 @@ static struct op_error *open_cpu(struct opd_channels *channels, unsigned cpu, op
 	const struct op_numbers *wanted = &channels->config->cpus;
 
 	OP_EACH(recipe, &channels->recipes) {
-		struct opd_channel channel = { .layout = recipe->layout };
+		struct opd_channel channel = { recipe->kind, .layout = recipe->layout };
 
 		/* Tasks move between CPUs, so all are tracked even if only some are sampled. */
 		if ((recipe->kind == OPD_SAMPLING && wanted->count && !op_numbers_contain(wanted, cpu)) ||
@@ -115,6 +123,28 @@ static struct op_error *add_event(struct opd_channels *channels, struct op_event
 	return NULL;
 }
 
+static struct op_error *add_off_cpu(struct opd_channels *channels, struct odb_window *manifest)
+{
+	struct op_event_spec switches = { .encoding = { PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_CONTEXT_SWITCHES } },
+		                          .count = 1,
+		                          .kernel = true,
+		                          .user = true };
+	struct perf_event_attr attr = opd_sampling_attr(&switches, 0, &channels->features);
+	struct odb_event event = opd_timed_event("off-cpu", "Time blocked, in microseconds");
+
+	if (channels->features.user_only)
+		return opd_perf_explain(EACCES, "blocked time");
+	if (!channels->features.has[OPD_HAS_CLOCK])
+		return op_fail("--off-cpu needs Linux 4.3 or later");
+	opd_plan_apply(&channels->plan, &attr);
+	attr.sample_stack_user = OP_MIN(attr.sample_stack_user, channels->plan.frequent_stack_bytes);
+	attr.context_switch = 1;
+	add_recipe(channels, OPD_ORDERED, attr, "blocked time",
+	           (struct opd_perf_layout){ .event = odb_window_add_event(manifest, &event),
+	                                     .samples_are = OPD_BLOCKING });
+	return NULL;
+}
+
 static void describe(const struct opd_channels *channels, struct odb_window *manifest)
 {
 	if (!channels->features.has[OPD_HAS_CLOCK])
@@ -156,6 +186,7 @@ struct op_error *opd_channels_init(struct opd_channels *channels, const struct o
 		op_facts_set(&manifest->facts, "timer-because", why);
 		OP_TRY(add_event(channels, spec, cpus.count, manifest));
 	}
+	OP_TRY(config->off_cpu ? add_off_cpu(channels, manifest) : NULL);
 	OP_EACH(cpu, &cpus)
 		OP_TRY(open_cpu(channels, *cpu, NULL, NULL));
 	return NULL;
@@ -166,7 +197,7 @@ static void close_cpu(struct opd_channel_list *list, unsigned cpu)
 	size_t kept = 0;
 
 	OP_EACH(channel, list) {
-		if (channel->layout.cpu == cpu)
+		if (channel->layout.cpu == cpu && channel->layout.samples_are != OPD_HIT)
 			close_channel(channel);
 		else
 			list->items[kept++] = *channel;
@@ -181,16 +212,26 @@ struct op_error *opd_channels_reopen(struct opd_channels *channels, unsigned cpu
 	close_cpu(&channels->tracking, cpu);
 	struct op_error *error = open_cpu(channels, cpu, open_event, self);
 
-	opd_channels_switch(&channels->tracking, true);
-	opd_channels_switch(&channels->sampling, channels->is_sampling);
+	opd_channels_switch(channels, true, true);
+	opd_channels_switch(channels, false, channels->is_sampling);
 	return error;
 }
 
-void opd_channels_switch(const struct opd_channel_list *list, bool on)
+void opd_channels_switch(const struct opd_channels *channels, bool tracking, bool on)
 {
-	OP_EACH(channel, list)
-		OP_EACH(fd, &channel->fds)
-			ioctl(*fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	const struct opd_channel_list *lists[] = { &channels->sampling, &channels->tracking };
+
+	for (size_t i = 0; i < OP_COUNT(lists); i++) {
+		OP_EACH(channel, lists[i]) {
+			/* What follows a command is switched on by its exec. */
+			bool waits = on && !channels->has_started && channels->config->scope == OPD_COMMAND &&
+			             channel->layout.samples_are != OPD_HIT;
+
+			for (size_t k = 0;
+			     (channel->kind == OPD_TRACKING) == tracking && !waits && k < channel->fds.count; k++)
+				ioctl(channel->fds.items[k], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		}
+	}
 }
 
 static void close_all(struct opd_channel_list *list)

@@ -7,7 +7,11 @@
 #include "daemon/source/plan.h"
 #include "daemon/source/ring.h"
 
-enum opd_channel_kind { OPD_TRACKING, OPD_SAMPLING };
+enum opd_channel_kind {
+	OPD_TRACKING,
+	OPD_SAMPLING,
+	OPD_ORDERED, /* samples that tell a story together, and so are merged in time order like tracking records */
+};
 
 /* How to open one event on any CPU. */
 struct opd_event_recipe {
@@ -19,6 +23,7 @@ struct opd_event_recipe {
 };
 
 struct opd_channel {
+	enum opd_channel_kind kind;
 	OP_VEC(int) fds; /* one for the whole CPU, or one for each thread that is followed */
 	struct opd_ring ring;
 	struct opd_perf_layout layout;
@@ -43,8 +48,9 @@ struct opd_channels {
 	struct opd_plan plan;
 	struct op_numbers threads; /* none: every task */
 	OP_VEC(struct opd_event_recipe) recipes;
-	struct opd_channel_list sampling, tracking;
-	bool is_sampling;
+	struct opd_channel_list sampling, tracking; /* the second has the ordered ones too */
+	uint32_t probe_event;
+	bool has_started, is_sampling;
 };
 
 /* All start disabled; a command's are enabled by its exec. Adds the events and any notes to `manifest`. */
@@ -55,7 +61,10 @@ typedef int opd_event_opener(void *self, size_t recipe, unsigned cpu);
 /* Replaces a CPU's channels, if it has any, by new ones that are running. */
 struct op_error *opd_channels_reopen(struct opd_channels *channels, unsigned cpu, opd_event_opener *open_event,
                                      void *self);
-void opd_channels_switch(const struct opd_channel_list *list, bool on);
+/* Switches the tracking channels, or all others. */
+void opd_channels_switch(const struct opd_channels *channels, bool tracking, bool on);
+/* Gives the channel one more event. The first brings the ring, of `size` bytes. */
+struct op_error *opd_channel_add(struct opd_channel *channel, int fd, size_t size);
 void opd_channels_deinit(struct opd_channels *channels);
 
 #endif

@@ -42,7 +42,7 @@ static bool is_alive(const struct opd_channel *channel)
 static bool is_covered(const struct opd_channels *channels, uint64_t cpu)
 {
 	OP_EACH(channel, &channels->tracking)
-		if (channel->layout.cpu == cpu)
+		if (channel->layout.cpu == cpu && channel->kind == OPD_TRACKING)
 			return is_alive(channel);
 	return false;
 }
@@ -82,6 +82,11 @@ bool opd_hotplug_follow(struct opd_hotplug *hotplug, struct opd_channels *channe
 		                                            error ? "a CPU could not be sampled" : "a CPU came online",
 		                                            1 } });
 		sink->take(sink->self, &(struct opd_record){ .type = OPD_GAP, .is_expected = true });
+		if (opd_config_has_probes(channels->config))
+			sink->take(sink->self,
+			           &(struct opd_record){ .type = OPD_TALLY,
+			                                 .event = channels->probe_event,
+			                                 .tally = { ODB_LOST, "a CPU without probes", 1 } });
 		changed = true;
 	}
 	return changed;

@@ -1,5 +1,6 @@
 #include "daemon/source/live.h"
 
+#include "daemon/probe/attach.h"
 #include "daemon/source/hotplug.h"
 
 #include <limits.h>
@@ -11,26 +12,28 @@ struct live {
 	struct opd_source source;
 	struct opd_channels channels;
 	struct opd_hotplug hotplug;
-	bool has_started;
+	struct opd_probes probes;
 };
 
 static void set_sampling(struct opd_source *source, bool on)
 {
 	struct live *live = (struct live *)source;
 
-	if (live->has_started || live->channels.config->scope != OPD_COMMAND)
-		opd_channels_switch(&live->channels.sampling, on);
-	live->has_started = true;
+	opd_channels_switch(&live->channels, false, on);
+	live->channels.has_started = true;
 	live->channels.is_sampling = on;
 }
 
-static size_t add_descriptors(const struct opd_channel_list *list, struct opd_poll_set *set)
+static size_t add_descriptors(const struct opd_channel_list *list, enum opd_channel_kind kind, struct opd_poll_set *set)
 {
 	size_t before = set->count;
 
+	/* A probe's events last, so one of them stands for their ring. */
 	OP_EACH(channel, list)
-		OP_EACH(fd, &channel->fds)
-			*OP_PUSH(set) = (struct pollfd){ .fd = *fd, .events = POLLIN };
+		for (size_t i = 0;
+		     channel->kind == kind && i < (channel->layout.samples_are == OPD_HIT ? 1 : channel->fds.count);
+		     i++)
+			*OP_PUSH(set) = (struct pollfd){ .fd = channel->fds.items[i], .events = POLLIN };
 	return set->count - before;
 }
 
@@ -38,8 +41,9 @@ static size_t descriptors(const struct opd_source *source, struct opd_poll_set *
 {
 	const struct opd_channels *live = &((const struct live *)source)->channels;
 
-	add_descriptors(&live->sampling, set);
-	return add_descriptors(&live->tracking, set);
+	add_descriptors(&live->sampling, OPD_SAMPLING, set);
+	add_descriptors(&live->tracking, OPD_ORDERED, set);
+	return add_descriptors(&live->tracking, OPD_TRACKING, set);
 }
 
 /* Decodes the channel's next useful record, if there is one. */
@@ -101,8 +105,13 @@ static void feed_tracking(struct opd_channel *channel, const struct opd_sink *si
 {
 	struct opd_record gap = { .type = OPD_GAP, .time = channel->next.time };
 
-	sink->take(sink->self, is_overflow(&channel->next) ? &gap : &channel->next);
+	if (channel->kind == OPD_ORDERED && is_overflow(&channel->next))
+		report_overflow(channel, channel->lost_announced += channel->next.tally.count, sink);
+	else
+		sink->take(sink->self, is_overflow(&channel->next) ? &gap : &channel->next);
 	consume(channel);
+	if (channel->kind == OPD_ORDERED)
+		opd_ring_release(&channel->ring);
 	/* The kernel announces a loss only once there is room again, after samples that it affects. */
 	if (channel->gap_after && channel->ring.tail >= channel->gap_after) {
 		channel->gap_after = 0;
@@ -110,9 +119,10 @@ static void feed_tracking(struct opd_channel *channel, const struct opd_sink *si
 	}
 }
 
-static bool is_full(const struct opd_ring *ring, uint64_t published_tail)
+static bool is_full(const struct opd_channel *channel)
 {
-	return ring->head - published_tail + LARGEST_TRACKING_RECORD > ring->size;
+	return channel->kind == OPD_TRACKING &&
+	       channel->ring.head - channel->released + LARGEST_TRACKING_RECORD > channel->ring.size;
 }
 
 /* The kernel had no more room than before, for as long as the drain took. */
@@ -120,9 +130,9 @@ static void release_tracking(struct opd_channel *channel, const struct opd_sink 
 {
 	opd_ring_release(&channel->ring);
 	opd_ring_refresh(&channel->ring);
-	if (is_full(&channel->ring, channel->released) && channel->ring.head > channel->ring.tail)
+	if (is_full(channel) && channel->ring.head > channel->ring.tail)
 		channel->gap_after = channel->ring.head;
-	else if (is_full(&channel->ring, channel->released))
+	else if (is_full(channel))
 		sink->take(sink->self, &(struct opd_record){ .type = OPD_GAP });
 	channel->released = channel->ring.tail;
 }
@@ -144,7 +154,7 @@ static bool drain(struct opd_source *source, const struct opd_sink *sink)
 		opd_ring_refresh(&channel->ring);
 	OP_EACH(channel, &live->tracking) {
 		opd_ring_refresh(&channel->ring);
-		if (is_full(&channel->ring, channel->released))
+		if (is_full(channel))
 			channel->gap_after = channel->due = channel->ring.head;
 	}
 	for (;;) {
@@ -161,7 +171,7 @@ static bool drain(struct opd_source *source, const struct opd_sink *sink)
 		if (!earliest || !(due || samples_left))
 			break;
 		feed_tracking(earliest, sink);
-		tracked = true;
+		tracked |= earliest->kind == OPD_TRACKING;
 	}
 	OP_EACH(channel, &live->tracking)
 		release_tracking(channel, sink);
@@ -169,27 +179,36 @@ static bool drain(struct opd_source *source, const struct opd_sink *sink)
 	return tracked;
 }
 
-static void settle(struct opd_source *source, const struct opd_sink *sink)
+static void settle_channel(struct opd_channel *channel, const struct opd_sink *sink)
 {
-	struct opd_channels *live = &((struct live *)source)->channels;
 	struct {
 		uint64_t value, lost;
 	} counts;
+	uint64_t lost = 0;
 
-	OP_EACH(channel, &live->sampling) {
-		uint64_t lost = 0;
+	OP_EACH(fd, &channel->fds)
+		if (channel->kind != OPD_TRACKING && read(*fd, &counts, sizeof(counts)) == sizeof(counts))
+			lost += counts.lost;
+	report_overflow(channel, lost, sink);
+}
 
-		OP_EACH(fd, &channel->fds)
-			if (live->features.has[OPD_HAS_LOST_COUNT] &&
-			    read(*fd, &counts, sizeof(counts)) == sizeof(counts))
-				lost += counts.lost;
-		report_overflow(channel, lost, sink);
-	}
+static void settle(struct opd_source *source, const struct opd_sink *sink)
+{
+	struct opd_channels *live = &((struct live *)source)->channels;
+
+	if (!live->features.has[OPD_HAS_LOST_COUNT])
+		return;
+	OP_EACH(channel, &live->sampling)
+		settle_channel(channel, sink);
+	OP_EACH(channel, &live->tracking)
+		settle_channel(channel, sink);
 }
 
 static void destroy(struct opd_source *source)
 {
 	opd_hotplug_deinit(&((struct live *)source)->hotplug);
+	opd_probes_detach(&((struct live *)source)->channels);
+	opd_probes_deinit(&((struct live *)source)->probes);
 	opd_channels_deinit(&((struct live *)source)->channels);
 	free(source);
 }
@@ -203,13 +222,18 @@ struct op_error *opd_live_create(const struct opd_config *config, struct opd_bro
 	live->source = (struct opd_source){ set_sampling, descriptors,
 		                            drain,        settle,
 		                            destroy,      .shares_clock = live->channels.features.has[OPD_HAS_CLOCK] };
+	if (!error)
+		opd_hotplug_init(&live->hotplug, &live->channels, broker);
+	if (!error && opd_config_has_probes(config)) {
+		live->source.probes = &live->probes;
+		error = opd_probes_find(config, &broker->host, manifest, &live->probes);
+		error = error ? error : opd_probes_attach(&live->probes, &live->channels, manifest);
+	}
 	if (error) {
 		destroy(&live->source);
 		return error;
 	}
-	if (config->scope != OPD_COMMAND)
-		opd_channels_switch(&live->channels.tracking, true);
-	opd_hotplug_init(&live->hotplug, &live->channels, broker);
+	opd_channels_switch(&live->channels, true, true);
 	*source = &live->source;
 	return NULL;
 }

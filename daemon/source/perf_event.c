@@ -139,6 +139,12 @@ struct perf_event_attr opd_attr_for_cpu(struct perf_event_attr attr, unsigned cp
 	return attr;
 }
 
+struct odb_event opd_timed_event(const char *name, const char *description)
+{
+	return (struct odb_event){ (char *)name,          (char *)description, (char *)"No unit mask",
+		                   (char *)"nanoseconds", .kernel = true,      .user = true };
+}
+
 bool opd_is_timer(const struct op_event_spec *spec)
 {
 	return spec->encoding.type == PERF_TYPE_SOFTWARE && spec->encoding.config[0] <= PERF_COUNT_SW_TASK_CLOCK;

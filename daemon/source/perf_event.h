@@ -36,6 +36,8 @@ struct perf_event_attr opd_sampling_attr(const struct op_event_spec *spec, uint6
 struct perf_event_attr opd_tracking_attr(const struct opd_features *features);
 /* Where cores differ, a portable event must name the PMU of its CPU. */
 struct perf_event_attr opd_attr_for_cpu(struct perf_event_attr attr, unsigned cpu);
+/* An event that is worked out from others, and so has no rate. Its weight is in nanoseconds. */
+struct odb_event opd_timed_event(const char *name, const char *description);
 bool opd_is_timer(const struct op_event_spec *spec);
 /* Fills in how reports describe an event. The texts are borrowed from the table. */
 void opd_describe_event(const struct op_event_spec *spec, uint64_t frequency, struct odb_event *event);

@@ -5,6 +5,7 @@
 
 enum {
 	RECORD_CGROUP = 19,
+	MISC_PREEMPTED = 1 << 14,
 	FORMAT_LOST = 1 << 4,
 	MISC_BUILD_ID = 1 << 14,
 	MISC_SYNTHESIZED_FORK = 1 << 13,
@@ -110,6 +111,10 @@ static bool decode_other(const struct opd_perf_layout *layout, unsigned type, un
 	case PERF_RECORD_KSYMBOL:
 		decode_kernel_code(in, record);
 		return true;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		record->type = misc & PERF_RECORD_MISC_SWITCH_OUT ? OPD_PREEMPTED : OPD_RESUMED;
+		return layout->samples_are == OPD_BLOCKING && (record->type == OPD_RESUMED || misc & MISC_PREEMPTED);
 	case RECORD_CGROUP:
 		record->type = OPD_NEW_CGROUP;
 		record->map.inode = op_read_uint(in, 8);
@@ -194,7 +199,7 @@ static void decode_sample(const struct opd_perf_layout *layout, struct op_cursor
 {
 	uint64_t fields = layout->fields;
 
-	skip_words(in, fields & PERF_SAMPLE_IDENTIFIER);
+	record->sample.id = fields & PERF_SAMPLE_IDENTIFIER ? op_read_uint(in, 8) : 0;
 	record->sample.address = op_read_uint(in, 8);
 	decode_task(in, record);
 	record->time = fields & PERF_SAMPLE_TIME ? op_read_uint(in, 8) : 0;
@@ -216,7 +221,7 @@ bool opd_perf_decode(const struct opd_perf_layout *layout, const void *bytes, si
 	op_read_uint(&in, 2); /* the size */
 	record->event = layout->event;
 	if (type == PERF_RECORD_SAMPLE) {
-		record->type = OPD_SAMPLE;
+		record->type = layout->samples_are;
 		record->sample.mode = mode_of(misc);
 		decode_sample(layout, &in, record);
 		return !in.bad;

@@ -11,6 +11,7 @@ struct opd_perf_layout {
 	uint64_t counts;     /* PERF_FORMAT_*, for PERF_SAMPLE_READ */
 	uint64_t period;     /* unless each sample carries its own */
 	uint32_t event, cpu; /* likewise the CPU */
+	enum opd_record_type samples_are;
 	bool big_endian;
 	bool tells_exec;
 	bool lacks_sample_id; /* only samples have a time */

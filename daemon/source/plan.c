@@ -92,7 +92,8 @@ struct op_error *opd_plan_init(struct opd_plan *plan, const struct opd_config *c
 {
 	/* The rings get half of the memory; the other half is for unwind tables. */
 	uint64_t lockable = lockable_memory(cpus);
-	uint64_t share = OP_MIN(config->max_memory / 2, lockable) / cpus / (OP_MAX(config->events.count, 1) + 1);
+	uint64_t share = OP_MIN(config->max_memory / 2, lockable) / cpus /
+	                 (OP_MAX(config->events.count, 1) + 1 + config->off_cpu + opd_config_has_probes(config));
 	size_t room = round_down(config->buffer_size ? config->buffer_size : OP_MAX(MIN_RING, OP_MIN(share, MAX_RING)));
 
 	*plan = (struct opd_plan){ .callgraph = config->callgraph,
@@ -122,6 +123,9 @@ struct op_error *opd_plan_init(struct opd_plan *plan, const struct opd_config *c
 	                                                    : 0;
 	size_t wanted = OP_MAX(FLAT_RING, 2 * round_down(sample * OP_MAX(WANTED_SAMPLES, config->frequency / 10)));
 
+	plan->ordered_ring = room;
+	plan->frequent_stack_bytes = config->stack_bytes ? config->stack_bytes / 8 * 8
+	                                                 : OP_MIN(2 * SMALL_STACK, OP_MAX(room / 256, MIN_STACK));
 	plan->sample_ring = config->buffer_size ? room : OP_MIN(room, wanted);
 	plan->tracking_ring = OP_MAX(MIN_RING, (config->buffer_size ? room : OP_MIN(room, FLAT_RING)) / 2);
 	return NULL;

@@ -15,7 +15,8 @@ struct opd_plan {
 	const struct op_arch *arch;
 	bool wants_link; /* beside a chain of frame pointers */
 	size_t stack_bytes;
-	size_t sample_ring, tracking_ring;
+	size_t frequent_stack_bytes; /* for probes and context switches, which come far more often */
+	size_t sample_ring, tracking_ring, ordered_ring;
 };
 
 /* Where the automatic call graph has to step down, it adds a note to `manifest`. */

@@ -6,7 +6,11 @@
 
 enum opd_record_type {
 	OPD_SAMPLE,
-	OPD_TALLY, /* samples that never arrived, or an incident */
+	OPD_TALLY,     /* samples that never arrived, or an incident */
+	OPD_HIT,       /* of a probe: a sample with an ID */
+	OPD_BLOCKING,  /* a sample of a thread that is leaving its CPU */
+	OPD_PREEMPTED, /* and it could have gone on */
+	OPD_RESUMED,
 	OPD_MAP,
 	OPD_RENAME,
 	OPD_EXEC,
@@ -15,7 +19,7 @@ enum opd_record_type {
 	OPD_EXIT,
 	OPD_KERNEL_CODE, /* a BPF program or trampoline came or went */
 	OPD_NEW_CGROUP,  /* as a map: the inode is its ID */
-	OPD_GAP,         /* records of the kinds above may have been dropped */
+	OPD_GAP,         /* tracking records, the kinds from OPD_MAP on, may have been dropped */
 };
 
 enum opd_mode { OPD_USER, OPD_KERNEL, OPD_HYPERVISOR, OPD_GUEST, OPD_NO_MODE };
@@ -46,6 +50,7 @@ struct opd_record {
 	union {
 		struct {
 			uint64_t address, weight;
+			uint64_t id;     /* of its event, if the record has it */
 			uint64_t cgroup; /* its ID in cgroup v2, or 0 */
 			uint32_t cpu;
 			enum opd_mode mode;

@@ -18,6 +18,8 @@ static struct op_error *check_ptrace(const struct opd_config *config, const stru
 	    (config->events.count && !config->events.items->user) || config->cpus.count)
 		return op_fail_usage(
 			"the ptrace sampler has one event, the timer in user code, and cannot keep to a --cpu");
+	if (opd_config_has_probes(config) || config->off_cpu)
+		return op_fail_usage("probes and --off-cpu need the kernel's perf events");
 	return arch ? NULL : op_fail("the ptrace sampler does not know this architecture's registers");
 }
 

@@ -4,6 +4,7 @@
 
 #include "daemon/config.h"
 #include "daemon/privilege/broker.h"
+#include "daemon/probe/probes.h"
 
 #include <poll.h>
 
@@ -21,8 +22,9 @@ struct opd_source {
 	/* Feeds `sink` what is still on its way, such as losses that the kernel has not found room to report. */
 	void (*settle)(struct opd_source *source, const struct opd_sink *sink);
 	void (*destroy)(struct opd_source *source);
-	bool has_new_descriptors; /* the caller clears it */
-	bool shares_clock;        /* its times are CLOCK_MONOTONIC */
+	const struct opd_probes *probes; /* NULL unless it yields their hits */
+	bool has_new_descriptors;        /* the caller clears it */
+	bool shares_clock;               /* its times are CLOCK_MONOTONIC */
 };
 
 /* Settles config->sampler, and fails if neither can work. It touches no PMU. */

@@ -22,7 +22,7 @@ struct opd_frame {
 };
 
 struct opd_sample {
-	uint64_t time, weight;
+	uint64_t time, count, weight;
 	uint32_t context;
 	uint32_t depth;
 	struct opd_frame *frames; /* innermost first */

@@ -7,7 +7,18 @@
 /* Nothing says where a module's last function ends; the rest of its page is certainly the module's. */
 enum { SMALLEST_PAGE = 4096 };
 
-enum landmark { TEXT, STEXT, ETEXT, IDLE_START, IDLE_END, ENTRY_START, ENTRY_END, LANDMARKS };
+enum landmark {
+	TEXT,
+	STEXT,
+	ETEXT,
+	IDLE_START,
+	IDLE_END,
+	ENTRY_START,
+	ENTRY_END,
+	SCHEDULER_START,
+	SCHEDULER_END,
+	LANDMARKS
+};
 
 struct line {
 	uint64_t address;
@@ -32,7 +43,9 @@ static void parse_line(char *text, struct listing *listing)
 		                                 "__cpuidle_text_start",
 		                                 "__cpuidle_text_end",
 		                                 "__entry_text_start",
-		                                 "__entry_text_end" };
+		                                 "__entry_text_end",
+		                                 "__sched_text_start",
+		                                 "__sched_text_end" };
 	char *rest;
 	struct line line = { .address = strtoull(text, &rest, 16), .name = listing->pool.count };
 	const char *type = strtok_r(rest, " \t\n", &rest), *name = strtok_r(NULL, " \t\n", &rest);
@@ -142,6 +155,7 @@ void opd_kallsyms_read(FILE *stream, struct opd_kallsyms *kallsyms)
 		qsort_r(listing.lines.items, listing.lines.count, sizeof(struct line), compare_lines,
 		        listing.pool.items);
 	kallsyms->entry = (struct op_range){ listing.landmarks[ENTRY_START], listing.landmarks[ENTRY_END] };
+	kallsyms->scheduler = (struct op_range){ listing.landmarks[SCHEDULER_START], listing.landmarks[SCHEDULER_END] };
 	if (listing.landmarks[IDLE_START])
 		*OP_PUSH(&kallsyms->idle) =
 			(struct op_range){ listing.landmarks[IDLE_START], listing.landmarks[IDLE_END] };

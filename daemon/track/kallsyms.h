@@ -17,7 +17,7 @@ struct opd_symbol_group {
 struct opd_kallsyms {
 	OP_VEC(struct opd_symbol_group) groups; /* none if the addresses are hidden */
 	struct op_ranges idle;
-	struct op_range entry;
+	struct op_range entry, scheduler;
 };
 
 /* The lines may come in any order. Each address keeps one name. */

@@ -149,6 +149,7 @@ static void read_symbols(struct opd_kernel *kernel, bool first)
 	if (first) {
 		add_bpf_programs(kernel, &kallsyms);
 		kernel->entry = kallsyms.entry;
+		kernel->scheduler = kallsyms.scheduler;
 		kernel->idle = kallsyms.idle;
 		kallsyms.idle = (struct op_ranges){ 0 };
 	}

@@ -19,6 +19,7 @@ struct opd_kernel {
 	struct opd_image *generated; /* BPF programs and trampolines */
 	struct op_ranges idle;       /* the idle loop's code */
 	struct op_range entry;       /* the code that interrupts and faults enter by */
+	struct op_range scheduler;   /* the code that only puts a thread to sleep */
 	struct op_numbers functions; /* where each begins, if they were asked for */
 	bool wants_functions;
 	bool hidden;          /* kallsyms gave no addresses */

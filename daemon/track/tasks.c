@@ -22,6 +22,11 @@ static int same_id(const void *a, const void *b)
 	return *(const uint32_t *)a == *(const uint32_t *)b;
 }
 
+struct htab *opd_id_table_create(void (*destroy)(void *entry))
+{
+	return htab_create(256, hash_id, same_id, destroy);
+}
+
 static void leave_process(struct opd_tasks *tasks, struct opd_process *process)
 {
 	if (!process || --process->threads)
@@ -172,8 +177,8 @@ void opd_tasks_init(struct opd_tasks *tasks, struct opd_files *files)
 {
 	*tasks = (struct opd_tasks){
 		.files = files,
-		.processes = htab_create(256, hash_id, same_id, NULL),
-		.threads = htab_create(256, hash_id, same_id, free),
+		.processes = opd_id_table_create(NULL),
+		.threads = opd_id_table_create(free),
 		.sweeps = 1,
 	};
 	add_placeholder(tasks, 0, "swapper");
@@ -228,6 +233,11 @@ void opd_tasks_select(struct opd_tasks *tasks, uint32_t id)
 
 	if (thread)
 		thread->process->selected = true;
+}
+
+struct opd_thread *opd_tasks_find(const struct opd_tasks *tasks, uint32_t tid)
+{
+	return htab_find(tasks->threads, &tid);
 }
 
 static bool is_real(uint32_t id)

@@ -50,6 +50,9 @@ struct opd_tasks {
 	OP_VEC(struct opd_jit *) jits; /* they outlast their processes until their samples are counted */
 };
 
+/* A table of entries that begin with a 32-bit ID. */
+struct htab *opd_id_table_create(void (*destroy)(void *entry));
+
 void opd_tasks_init(struct opd_tasks *tasks, struct opd_files *files);
 void opd_tasks_deinit(struct opd_tasks *tasks);
 
@@ -58,6 +61,8 @@ void opd_tasks_scan(struct opd_tasks *tasks, const struct op_numbers *only);
 /* Selects the process that `id` is, or is a thread of, and so all that it forks from now on. */
 void opd_tasks_select(struct opd_tasks *tasks, uint32_t id);
 void opd_tasks_apply(struct opd_tasks *tasks, const struct opd_record *record);
+/* NULL unless it is known already. */
+struct opd_thread *opd_tasks_find(const struct opd_tasks *tasks, uint32_t tid);
 /* Never NULL. The pointer lasts until the next record or sweep. */
 struct opd_thread *opd_tasks_thread(struct opd_tasks *tasks, uint32_t pid, uint32_t tid);
 const char *opd_thread_comm(struct opd_tasks *tasks, struct opd_thread *thread);

@@ -22,6 +22,33 @@ static int64_t call_target(struct op_cursor code)
 	return word >> 26 == 0x25 ? (int32_t)(word << 6) / 16 - 4 : INT64_MAX; /* bl */
 }
 
+static int64_t signed_bits(uint32_t word, unsigned low, unsigned count)
+{
+	return (int32_t)(word << (32 - low - count)) >> (32 - count);
+}
+
+static size_t read_flow(struct op_cursor code, uint64_t address, struct op_flow *flow)
+{
+	uint32_t word = op_read_uint(&code, 4);
+	unsigned width = word >> 26 == 5                                     ? 26
+	                 : word >> 24 == 0x54 || (word >> 25 & 0x3f) == 0x1a ? 19
+	                 : (word >> 25 & 0x3f) == 0x1b                       ? 14
+	                                                                     : 0;
+
+	flow->target =
+		width ? address + 4 * signed_bits(word, width == 26 ? 0 : 5, width) : 0; /* b, b.cond, cbz, tbz */
+	flow->kind = width                             ? OP_JUMPS
+	             : word >> 16 == 0xd65f            ? OP_RETURNS
+	             : (word >> 16 & 0xfeff) == 0xd61f ? OP_JUMPS_SOMEWHERE
+	                                               : OP_GOES_ON;
+	if ((word & 0x9f000000) == 0x90000000) /* adrp */
+		flow->bases[word & 31] =
+			(address & ~UINT64_C(0xfff)) + (signed_bits(word, 5, 19) * 4 + (word >> 29 & 3)) * 4096;
+	else if (word >> 22 == 0x244 && flow->bases[word >> 5 & 31]) /* add */
+		flow->target = flow->bases[word >> 5 & 31] + (word >> 10 & 0xfff);
+	return code.bad ? 0 : 4;
+}
+
 #define SLOTS                                                                                                         \
 	{                                                                                                             \
 		0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, \
@@ -44,6 +71,8 @@ const struct op_arch op_arch_aarch64 = {
 	.frame_setup = frame_setup,
 	.is_return = is_return,
 	.call_target = call_target,
+	.read_flow = read_flow,
+	.arguments = { 0, 1 },
 	.narrow = &op_arch_arm,
 };
 

@@ -1,4 +1,4 @@
-#include "libop/arch.h"
+#include "libop/arch/x86_flow.h"
 
 #include <elf.h>
 
@@ -53,6 +53,8 @@ const struct op_arch op_arch_x86_64 = {
 	.sp = 7,
 	.fp = 6,
 	.address_mask = UINT64_MAX,
+	.read_flow = op_x86_64_read_flow,
+	.arguments = { 5, 4 },
 	.narrow = &op_arch_i386,
 };
 

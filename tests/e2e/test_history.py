@@ -33,7 +33,7 @@ class Replayed(Stored, Case):
         reports = []
         for name, resolution in [("plain", "none"), ("rolled", "1m:30m,10m:2h,1h:1d")]:
             self.session = self.dir / name
-            self.replay(f"clock {MARCH}; run 300 20", f"--resolution={resolution}", "--callgraph")
+            self.replay(f"clock {MARCH}; run 300 20", "--callgraph", f"--resolution={resolution}")
             reports.append([self.report("-d"), self.tool("opreport", "--format=folded").stdout])
         self.assertEqual(reports[0], reports[1])
         # Hours until 03:00, tens of minutes until 04:30, and minutes from there.
@@ -48,14 +48,14 @@ class Replayed(Stored, Case):
         program, settings = self.build("named.c", "program", "-DNAME=alpha", "-static"), ["--max-size=2M", "--callgraph", "--keep-images=full"]
         self.replay(f"clock {MARCH}; run 20 200", *settings, program=program)
         self.assertEqual((len(self.kept("full")), len(self.windows())), (1, 20))
-        log = self.replay(f"clock {MARCH + 3600}; run 400 200", *settings, program=program)
-        self.assertEqual((len(self.kept("full")), len(self.kept("part")), self.total()), (0, 1, 420 * 200))
-        self.assertLess(len(self.windows()), 400)
+        log = self.replay(f"clock {MARCH + 3600}; run 600 200", *settings, program=program)
+        self.assertEqual((len(self.kept("full")), len(self.kept("part")), self.total()), (0, 1, 620 * 200))
+        self.assertLess(len(self.windows()), 600)
         self.assertNotIn("dropped", log)
         self.assertIn("evicted the whole copies", log)
-        self.assertIn("to stay within --max-size, dropped", self.replay(f"clock {MARCH + 36000}; run 300 3000", *settings, program=program))
+        self.assertIn("to stay within --max-size, dropped", self.replay(f"clock {MARCH + 43200}; run 300 3000", *settings, program=program))
         self.assertTrue(1 << 20 < self.disk_used() <= 2 << 20, self.disk_used())
-        self.assertEqual(self.span()[1], "2026-03-01T15:00:00Z")
+        self.assertEqual(self.span()[1], "2026-03-01T17:00:00Z")
         program.unlink()
         self.assertNotIn("(no symbols)", self.symbols().most_common(1)[0])
 
@@ -97,10 +97,10 @@ class Replayed(Stored, Case):
 
     def test_the_default_limits_spare_what_format_1_0_stored(self):
         shutil.copytree(SOURCE / "tests/sessions/1.0/session", self.session)
-        before = self.report("-l", "event:cpu-clock", "image-exclude:program")["rows"]
+        before = self.symbols("-m", "all", "image-exclude:program")
         self.replay("run 2 1; sleep 4000000; run 2 1")
-        self.assertEqual(self.total("program", "event:cpu-clock", f"count:{10**9 // 97}"), 2)
-        self.assertEqual(self.report("-l", "event:cpu-clock", "image-exclude:program")["rows"], before)
+        self.assertEqual(self.total("-m", "all", "program", "event:cpu-clock", f"count:{10**9 // 97}"), 2)
+        self.assertEqual(self.symbols("-m", "all", "image-exclude:program"), before)
 
     def test_bad_limits(self):
         for setting, saying in [("--max-age=30", "needs a unit"), ("--max-size=10", "not between"), ("--resolution=1m", "GRAIN:AGE"),
@@ -149,7 +149,7 @@ class Live(Stored, DaemonCase):
         self.session = self.dir / f"/proc/{holder.pid}/root{self.dir}/disk/session"
         self.addCleanup(self.end_daemon)
         self.run_command("opctl", "--start", f"--session-dir={self.dir}/disk/session", "--event=cpu-clock", "--frequency=10000", "--max-memory=1M",
-                         "--separate=thread", "--window=100ms", prefix=["nsenter", "--mount", f"--target={holder.pid}"])
+                         "--separate=thread", "--window=100ms", "--max-size=12M", prefix=["nsenter", "--mount", f"--target={holder.pid}"])
         self.run_command("dd", "if=/dev/zero", f"of={self.session}/filler", "bs=4096", status=1)
         self.wait_until(lambda: self.run_command("sh", "-c", "for i in $(seq 100); do /bin/true; done") and "disk full" in self.tool("opctl", "--status").stdout, "a loss")
         os.unlink(self.session / "filler")

@@ -88,7 +88,8 @@ static void boot(struct machine *machine)
 {
 	machine->config.keep = OPD_KEEP_AUTO;
 	assert_ok(opd_keeper_create(machine->store, &machine->config, &machine->keeper));
-	machine->recorder = opd_recorder_create(&machine->config, &machine->host, machine->keeper, &machine->manifest);
+	machine->recorder =
+		opd_recorder_create(&machine->config, &machine->host, machine->keeper, NULL, &machine->manifest);
 }
 
 static void shut_down(struct machine *machine)

@@ -1,0 +1,20 @@
+/*
+ * Plants the probes, as events of the kernel's uprobe PMU. They go when their descriptors do, so even kill -9 leaves
+ * none.
+ *
+ * Each is an event of a CPU and not of a task, so that a thread or child is caught from its first call: an event that
+ * tasks inherit makes their fork fail. The price is that every process that maps the file hits the breakpoints.
+ */
+#ifndef DAEMON_PROBE_ATTACH_H
+#define DAEMON_PROBE_ATTACH_H
+
+#include "daemon/probe/probes.h"
+#include "daemon/source/channels.h"
+
+/* Adds a channel for each CPU, and to `manifest` the events and the cost of a hit. */
+struct op_error *opd_probes_attach(struct opd_probes *probes, struct opd_channels *channels,
+                                   struct odb_window *manifest);
+/* Closing each event waits for the kernel, so this closes many at once. */
+void opd_probes_detach(struct opd_channels *channels);
+
+#endif
