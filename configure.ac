@@ -75,6 +75,7 @@ AS_IF([test "$enable_reports" = yes], [
 		["-lopcodes-multiarch -lbfd-multiarch" "-lopcodes -lbfd"], [binutils-multiarch-dev])
 	OP_REQUIRE([REPORT_LIBS], [archive.h], [archive_write_add_filter_zstd], [-larchive], [libarchive-dev])
 	OP_REQUIRE([REPORT_LIBS], [dlfcn.h], [dlopen], [-ldl], [libc6-dev])
+	OP_REQUIRE([HTTP_LIBS], [microhttpd.h], [MHD_basic_auth_get_username_password], [-lmicrohttpd], [libmicrohttpd-dev])
 	AC_CHECK_HEADER([elfutils/debuginfod.h], [], [missing="$missing libdebuginfod-dev"])
 ])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian, install them with:
@@ -82,6 +83,7 @@ AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian, ins
 AC_SUBST([BASE_LIBS])
 AC_SUBST([JSON_LIBS])
 AC_SUBST([REPORT_LIBS])
+AC_SUBST([HTTP_LIBS])
 
 AC_CHECK_HEADERS([linux/landlock.h])
 dnl libpfm4 is loaded when it is needed, which a static program cannot do.

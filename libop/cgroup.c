@@ -19,10 +19,13 @@ static char *unescape(char *name)
 	return name;
 }
 
-/* In "ID", "docker-ID.scope" and the like. */
+/* In "ID", "docker-ID.scope", "SLICE:cri-containerd:ID" and the like. */
 static const char *container_id(const char *component)
 {
-	const char *id = strrchr(component, '-') ? strrchr(component, '-') + 1 : component;
+	const char *id = component;
+
+	for (const char *at = component; *at; at++)
+		id = *at == '-' || *at == ':' ? at + 1 : id;
 
 	return strspn(id, HEX) == ID_DIGITS && (!id[ID_DIGITS] || id[ID_DIGITS] == '.') ? id : NULL;
 }
@@ -32,15 +35,16 @@ static char *container_name(const char *parent, const char *component)
 	static const char *const runtimes[][2] = {
 		{ "docker", "docker" }, { "cri-containerd", "containerd" }, { "crio", "crio" }, { "libpod", "podman" }
 	};
-	const char *id = container_id(component), *pod = strstr(parent, "-pod"), *runtime = "container";
+	const char *id = container_id(component), *pod = strstr(strchr(component, ':') ? component : parent, "-pod"),
+		   *runtime = "container";
 
 	for (size_t i = 0; i < OP_COUNT(runtimes); i++)
-		if (op_after(component, runtimes[i][0]) || strcmp(parent, runtimes[i][0]) == 0)
+		if (strstr(component, runtimes[i][0]) || strcmp(parent, runtimes[i][0]) == 0)
 			runtime = runtimes[i][1];
 	pod = pod ? pod + strlen("-pod") : op_after(parent, "pod");
 	if (strstr(component, "conmon"))
 		runtime = "conmon";
-	return pod && strspn(pod, HEX) == 8 ? op_format("pod:%.8s/%s:%.*s", pod, runtime, SHORT_ID, id)
+	return pod && strspn(pod, HEX) >= 8 ? op_format("pod:%.8s/%s:%.*s", pod, runtime, SHORT_ID, id)
 	                                    : op_format("%s:%.*s", runtime, SHORT_ID, id);
 }
 
@@ -83,9 +87,11 @@ static bool is_named_by(char *pattern, const char *path)
 	const char *component = lbasename(path), *id = container_id(component);
 	OP_FREE char *unit = unescape(xstrdup(component));
 	OP_FREE char *name = op_cgroup_name(path);
+	const char *in_pod = id ? strchr(name, '/') : NULL;
 
 	if (op_text_matches(&one, path) || op_text_matches(&one, path + (*path == '/')) ||
 	    op_text_matches(&one, component) || op_text_matches(&one, unit) || op_text_matches(&one, name) ||
+	    (in_pod && op_text_matches(&one, in_pod + 1)) ||
 	    (id && strlen(pattern) >= SHORT_ID && op_after(id, pattern)))
 		return true;
 	if (op_ends_with(unit, ".service"))
@@ -101,7 +107,7 @@ bool op_cgroup_matches(const struct op_strings *patterns, const char *path)
 
 		for (size_t length = strlen(pattern); length && pattern[length - 1] == '/';)
 			pattern[--length] = 0;
-		if (!*pattern && *path == '/')
+		if ((!*pattern || strcmp(pattern, "*") == 0) && *path == '/')
 			return true;
 		for (char *end = above + strlen(above); end && end > above; end = strrchr(above, '/')) {
 			*end = 0;

@@ -181,10 +181,18 @@ static void count_at(struct builder *builder, uint32_t node, uint32_t context, s
 {
 	uint32_t verdicts = builder->tree.nodes.items[node - 1].symbol;
 
-	if (!(verdicts & EXCLUDED) && (verdicts & INCLUDED || !builder->options->include_symbols->count))
-		pp_cell_add(&pp_node_self(builder->calls,
-		                          node)[builder->first_column + builder->profile->columns.of_context[context]],
-		            cell);
+	if (verdicts & EXCLUDED || (!(verdicts & INCLUDED) && builder->options->include_symbols->count))
+		return;
+	const struct odb_context *labels = odb_window_context(builder->profile->window, context);
+	const struct pp_timeline *timeline = &builder->profile->input->timeline;
+	size_t column = builder->first_column + builder->profile->columns.of_context[context];
+
+	pp_cell_add(&pp_node_self(builder->calls, node)[column], cell);
+	if (timeline->slots.count > 1) {
+		uint64_t slot = pp_timeline_slot(timeline, odb_context_get(labels, ODB_TIME)) - timeline->slots.items;
+
+		odb_counts_add(&builder->calls->timed, slot << 32 | node, column, cell.samples, cell.weight);
+	}
 }
 
 static const char *app_of(const struct builder *builder, uint32_t context)
@@ -288,6 +296,7 @@ void pp_calls_deinit(struct pp_calls *calls)
 	free(calls->self.items);
 	free(calls->total);
 	free(calls->whole);
+	odb_counts_deinit(&calls->timed);
 }
 
 static int compare_labels(const void *first, const void *second, void *calls)

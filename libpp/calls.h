@@ -39,6 +39,8 @@ struct pp_calls {
 	OP_VEC(struct pp_cell) self; /* `columns` for each node */
 	struct pp_cell *total;       /* the same, with all below the node */
 	struct pp_cell *whole;       /* of all nodes */
+	struct odb_counts timed;     /* `self` by time, if the samples have one: the offset is slot << 32 | node, the
+	                                context a column */
 };
 
 #define PP_CALLS OP_AUTO(pp_calls_deinit)

@@ -55,7 +55,7 @@ static uint32_t key_of(struct op_intern *keys, const struct pp_profile *profile,
 	enum pp_grain grain = profile->options->grain;
 	const char *parts[] = { row->app ? pp_matching_name(profile, row->app) : "",
 		                row->binary ? pp_matching_name(profile, row->binary->image->path) : "",
-		                row->symbol ? row->symbol : "",
+		                row->symbol ? row->symbol : "", row->label ? row->label : "",
 		                grain == PP_BY_FILE || grain == PP_BY_LINE ? lbasename(row->file) : "" };
 	OP_BUFFER struct op_buffer key = { 0 };
 

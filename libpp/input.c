@@ -1,8 +1,10 @@
 #include "libpp/input.h"
 
 #include "libdb/store.h"
+#include "libop/cgroup.h"
 #include "libop/naming.h"
 #include "libpp/tar_tree.h"
+#include "libpp/tickets.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,11 +17,16 @@ enum { MAX_LISTED = 12 };
 
 /* What was offered to the filter, to explain a selection that comes out empty. */
 struct survey {
+	struct pp_input *input;
 	const struct pp_spec *spec;
 	pp_window_visitor *visit;
 	void *self;
 	struct odb_window events;
-	uint64_t windows;
+	uint64_t found, in_span, windows; /* all; those in the span; those of the hosts too */
+	struct odb_span recorded;
+	struct odb_span gap;    /* from the last window before the span to the first after it */
+	struct op_intern boots; /* of the windows in the span */
+	struct pp_tickets tickets;
 	bool selected;
 	bool has[ODB_LABELS], lacks[ODB_LABELS];
 	struct op_intern values[ODB_LABELS];
@@ -89,22 +96,61 @@ void pp_input_deinit(struct pp_input *input)
 		op_tree_destroy(origin->tree);
 	free(input->origins.items);
 	op_strings_deinit(&input->skipped);
+	free(input->timeline.slots.items);
+	pp_hosts_deinit(&input->hosts);
 }
 
 static void survey_deinit(struct survey *survey)
 {
 	odb_window_deinit(&survey->events);
+	op_intern_deinit(&survey->boots);
+	pp_tickets_deinit(&survey->tickets);
 	for (size_t label = 0; label < ODB_LABELS; label++)
 		op_intern_deinit(&survey->values[label]);
+}
+
+static bool is_in_span(const struct pp_spec *spec, const struct odb_head *head)
+{
+	return !pp_spec_has_span(spec) || pp_span_takes(spec->span, head->utc);
+}
+
+static bool offer_window(void *self, const struct odb_head *head)
+{
+	struct survey *survey = self;
+
+	if (!survey->found++)
+		survey->recorded = head->utc;
+	pp_span_widen(&survey->recorded, head->utc);
+	if (is_in_span(survey->spec, head)) {
+		survey->in_span++;
+		op_intern(&survey->boots, &head->boot, sizeof(head->boot));
+		return true;
+	}
+	if (head->utc.start < survey->spec->span.start)
+		survey->gap.start = OP_MAX(survey->gap.start, head->utc.end);
+	else
+		survey->gap.end = OP_MIN(survey->gap.end, head->utc.start);
+	return false;
 }
 
 static bool offer(void *self, const struct odb_window *window, const struct odb_image *image,
                   const struct odb_context *context)
 {
 	struct survey *survey = self;
+
+	if (!pp_spec_wants_host(survey->spec, window))
+		return false;
 	bool wanted = pp_spec_wants(survey->spec, window, image, context);
+	bool has_cgroup = odb_context_has(context, ODB_CGROUP);
 
 	survey->selected |= wanted;
+	survey->has[ODB_CGROUP] |= has_cgroup;
+	survey->lacks[ODB_CGROUP] |= !has_cgroup;
+	if (has_cgroup && !survey->selected && survey->spec->texts[PP_CGROUP].count) {
+		OP_FREE char *name = op_cgroup_name(odb_context_text(window, context, ODB_CGROUP));
+
+		op_intern_text(&survey->values[ODB_CGROUP], name);
+	}
 	for (enum odb_label label = ODB_APP; label <= ODB_CPU; label++) {
 		bool has = odb_context_has(context, label);
 		char number[24];
@@ -126,6 +172,20 @@ static struct op_error *pass_on(void *self, const struct odb_origin *origin, con
 {
 	struct survey *survey = self;
 
+	/* An archive's late names have a window of their own, whose span is no span of sampling. */
+	if (!window->events.count) {
+		pp_tickets_redeem(&survey->tickets, window);
+		return NULL;
+	}
+	op_intern_text(&survey->values[ODB_HOST], pp_host_name(window));
+	survey->has[ODB_HOST] |= op_facts_get(&window->facts, "host") != NULL;
+	if (!pp_spec_wants_host(survey->spec, window))
+		return NULL;
+	if (pp_spec_has_span(survey->spec) && !survey->input->sums) {
+		pp_tickets_add(&survey->tickets, window);
+		pp_tickets_redeem(&survey->tickets, window);
+	}
+	pp_hosts_add(&survey->input->hosts, window);
 	odb_window_merge_head(&survey->events, window);
 	survey->windows++;
 	return survey->visit(survey->self, origin, window);
@@ -146,6 +206,32 @@ static void list_values(const char *title, const struct op_intern *values, struc
 		op_strings_take(parts, op_format("%s %s", title, list));
 }
 
+static struct op_error *explain_span(const struct survey *survey)
+{
+	OP_FREE char *wanted = pp_span_text(survey->spec->span);
+	OP_FREE char *gap = survey->gap.start && survey->gap.end != UINT64_MAX
+	                            ? op_format(", with a gap from %s to %s", op_format_time(survey->gap.start).text,
+	                                        op_format_time(survey->gap.end).text)
+	                            : xstrdup("");
+
+	return op_error_hint(op_fail("no samples were recorded %s", wanted), "Recorded: from %s to %s%s.",
+	                     op_format_time(survey->recorded.start).text, op_format_time(survey->recorded.end).text,
+	                     gap);
+}
+
+static struct op_error *explain_hosts(const struct survey *survey)
+{
+	OP_STRINGS struct op_strings parts = { 0 };
+
+	if (!survey->has[ODB_HOST])
+		return op_error_hint(op_fail("cannot select by host:, which was not recorded"),
+		                     "Select with archive: or session:.");
+	list_values("hosts", &survey->values[ODB_HOST], &parts);
+	OP_FREE char *recorded = op_strings_join(&parts, "; ");
+	return op_error_hint(op_fail("no samples match the profile specification"), "Recorded%s: %s.",
+	                     pp_spec_has_span(survey->spec) ? " in that span" : "", recorded);
+}
+
 static struct op_error *explain_empty(struct survey *survey)
 {
 	OP_STRINGS struct op_strings parts = { 0 };
@@ -157,7 +243,8 @@ static struct op_error *explain_empty(struct survey *survey)
 			op_strings_take(&parts, op_format("%s: %s", event->name, account));
 		}
 		OP_FREE char *accounts = op_strings_join(&parts, "; ");
-		return op_error_hint(op_fail("nothing has been recorded: the session holds no samples (%s)", accounts),
+		return op_error_hint(op_fail("nothing has been recorded: the %s holds no samples (%s)",
+		                             pp_spec_has_span(survey->spec) ? "span" : "session", accounts),
 		                     strstr(accounts, "outside --")
 		                             ? "Check that --pid or --image selects the workload; --pid takes no "
 		                               "children that were there before."
@@ -173,14 +260,24 @@ static struct op_error *explain_empty(struct survey *survey)
 	list_values("images", &survey->values[ODB_APP], &parts);
 	if (survey->spec->texts[PP_COMM].count)
 		list_values("comm", &survey->values[ODB_COMM], &parts);
+	list_values("cgroups", &survey->values[ODB_CGROUP], &parts);
 	for (size_t i = 0; i < OP_COUNT(optional_labels); i++)
 		list_values(optional_labels[i].name, &survey->values[optional_labels[i].label], &parts);
 	OP_FREE char *recorded = op_strings_join(&parts, "; ");
-	return op_error_hint(op_fail("no samples match the profile specification"), "Recorded: %s.", recorded);
+	return op_error_hint(op_fail("no samples match the profile specification"), "Recorded%s: %s.",
+	                     pp_spec_has_span(survey->spec) ? " in that span" : "", recorded);
 }
 
 static struct op_error *check_labels(const struct survey *survey, struct op_strings *notes)
 {
+	bool filters = survey->spec->texts[PP_CGROUP].count;
+
+	if ((filters || survey->input->by_cgroup) && survey->lacks[ODB_CGROUP] && !survey->has[ODB_CGROUP])
+		return op_error_hint(op_fail("cannot %s, which was not recorded",
+		                             filters ? "select by cgroup:" : "make rows by cgroup"),
+		                     "Record with opctl --start, on a kernel that has cgroups.");
+	if (filters && survey->lacks[ODB_CGROUP])
+		op_note(notes, "warning: samples recorded without a cgroup match no cgroup:");
 	for (size_t i = 0; i < OP_COUNT(optional_labels); i++) {
 		const char *name = optional_labels[i].name;
 
@@ -255,39 +352,138 @@ static struct op_error *check_sessions(const struct pp_input *input, const struc
 	                     "Record with opctl --start%s%s.", *list ? ", or read " : "", list);
 }
 
+static struct op_error *scan_all(const struct pp_input *input, struct odb_scan *scan, struct op_strings *sessions)
+{
+	OP_EACH(origin, &input->origins)
+		OP_TRY(scan_origin(input->spec, origin, scan, sessions));
+	return odb_scan_finish(scan);
+}
+
+static bool may_redeem(void *self, const struct odb_head *head)
+{
+	const struct survey *survey = self;
+
+	return survey->tickets.unredeemed && !is_in_span(survey->spec, head) &&
+	       head->utc.end >= survey->spec->span.end &&
+	       op_intern_find(&survey->boots, &head->boot, sizeof(head->boot), NULL);
+}
+
+static bool wants_nothing(void *self, const struct odb_window *window, const struct odb_image *image,
+                          const struct odb_context *context)
+{
+	return false;
+}
+
+static struct op_error *redeem(void *self, const struct odb_origin *origin, const struct odb_window *window)
+{
+	pp_tickets_redeem(&((struct survey *)self)->tickets, window);
+	return NULL;
+}
+
+/* A JIT may name its code long after the span has ended. */
+static struct op_error *pass_on_late_names(struct survey *survey)
+{
+	ODB_SCAN struct odb_scan scan = {
+		.filter = { wants_nothing }, .visit = redeem, .self = survey, .wants_window = may_redeem
+	};
+	OP_STRINGS struct op_strings sessions = { 0 };
+	struct odb_window *names = &survey->tickets.names;
+
+	if (survey->tickets.unredeemed && survey->spec->span.end < survey->recorded.end)
+		OP_TRY(scan_all(survey->input, &scan, &sessions));
+	OP_EACH(message, &scan.skipped)
+		op_note(survey->input->notes, "%s", *message);
+	names->utc = survey->events.utc;
+	names->boot_time = survey->events.boot_time;
+	return names->late_names.count ? survey->visit(survey->self, survey->input->origins.items, names) : NULL;
+}
+
 struct op_error *pp_input_scan(struct pp_input *input, pp_window_visitor *visit, void *self)
 {
-	OP_AUTO(survey_deinit) struct survey survey = { .spec = input->spec, .visit = visit, .self = self };
+	OP_AUTO(survey_deinit)
+	struct survey survey = {
+		.input = input, .gap = { 0, UINT64_MAX }, .spec = input->spec, .visit = visit, .self = self
+	};
 	ODB_SCAN struct odb_scan scan = { .filter = { offer, &survey, input->stacks },
 		                          .visit = pass_on,
-		                          .self = &survey };
+		                          .self = &survey,
+		                          .wants_window = offer_window };
 	OP_STRINGS struct op_strings sessions = { 0 };
 
-	OP_EACH(origin, &input->origins)
-		OP_TRY(scan_origin(input->spec, origin, &scan, &sessions));
-	OP_TRY(odb_scan_finish(&scan));
+	OP_TRY(scan_all(input, &scan, &sessions));
 	OP_EACH(warning, &scan.warnings)
 		op_note(input->notes, "%s", *warning);
 	OP_EACH(message, &scan.skipped) {
 		op_strings_add(&input->skipped, *message);
 		op_strings_add(input->notes, *message);
 	}
-	if (!survey.windows && scan.skipped.count)
+	bool read_any = op_intern_count(&survey.values[ODB_HOST]), misses = survey.found && !survey.in_span;
+
+	if (!read_any && !misses && scan.skipped.count)
 		return op_fail("no window of samples could be read");
-	OP_TRY(check_sessions(input, &sessions, survey.windows));
+	OP_TRY(check_sessions(input, &sessions, read_any || survey.in_span < survey.found));
+	if (!survey.windows)
+		return read_any ? explain_hosts(&survey) : explain_span(&survey);
 	OP_TRY(check_labels(&survey, input->notes));
-	return survey.selected ? NULL : explain_empty(&survey);
+	return survey.selected ? pass_on_late_names(&survey) : explain_empty(&survey);
 }
 
-static struct op_error *merge_into(void *merged, const struct odb_origin *origin, const struct odb_window *window)
+struct merger {
+	struct pp_input *input;
+	struct odb_window *merged;
+	struct pp_spans spans;
+};
+
+static bool note_span(void *self, const struct odb_head *head)
 {
-	odb_window_merge(merged, window, ODB_SUM);
+	struct merger *merger = self;
+
+	if (is_in_span(merger->input->spec, head))
+		*OP_PUSH(&merger->spans) = head->utc;
+	return false;
+}
+
+static struct op_error *choose_step(struct merger *merger)
+{
+	ODB_SCAN struct odb_scan scan = { .self = merger, .wants_window = note_span };
+	OP_STRINGS struct op_strings sessions = { 0 };
+	struct op_error *error = scan_all(merger->input, &scan, &sessions);
+
+	merger->input->timeline.step = pp_timeline_step(&merger->spans, merger->input->most_slots);
+	free(merger->spans.items);
+	return error;
+}
+
+static struct op_error *merge_into(void *self, const struct odb_origin *origin, const struct odb_window *window)
+{
+	const struct merger *merger = self;
+	struct pp_input *input = merger->input;
+	bool is_timed = input->timeline.step && window->events.count;
+	size_t count = input->sums ? window->databases.count : 0;
+	OP_FREE struct odb_database *sums = xcalloc(count, sizeof(*sums));
+	struct odb_window shown = *window;
+
+	for (size_t i = 0; i < count; i++) {
+		sums[i].image = window->databases.items[i].image;
+		OP_EACH(entry, &window->databases.items[i].counts)
+			odb_counts_add(&sums[i].counts, 0, entry->context, entry->count, entry->weight);
+		shown.databases.items = sums;
+	}
+	odb_window_merge_as(merger->merged, &shown, input->by_host ? pp_host_name(window) : NULL,
+	                    is_timed ? pp_timeline_add(&input->timeline, window) : UINT64_MAX);
+	for (size_t i = 0; i < count; i++)
+		odb_counts_deinit(&sums[i].counts);
 	return NULL;
 }
 
 struct op_error *pp_input_merge(struct pp_input *input, struct odb_window *merged)
 {
-	OP_TRY(pp_input_scan(input, merge_into, merged));
+	struct merger merger = { input, merged };
+
+	if (input->most_slots && !input->timeline.step)
+		OP_TRY(choose_step(&merger));
+	OP_TRY(pp_input_scan(input, merge_into, &merger));
+	pp_hosts_keep_common(&input->hosts, &merged->facts);
 	if (input->skipped.count)
 		op_note(&merged->notes, "incomplete: %zu of the windows could not be read", input->skipped.count);
 	return NULL;

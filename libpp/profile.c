@@ -1,5 +1,6 @@
 #include "libpp/profile.h"
 
+#include "libop/cgroup.h"
 #include "libop/naming.h"
 
 #include <inttypes.h>
@@ -7,7 +8,8 @@
 /* What tells rows apart. Texts are interned, so their pointers compare. */
 struct row_key {
 	uint64_t address, line;
-	const char *app, *file, *raw_name;
+	const char *app, *file, *raw_name, *label;
+	const struct pp_slot *slot;
 	struct pp_binary *binary;
 	uint64_t is_inlined;
 };
@@ -85,7 +87,7 @@ static void name_site(struct pp_profile *profile, struct pp_binary *binary, cons
 	                 : site->symbol.name ? site->symbol.name
 	                                     : PP_NO_SYMBOLS;
 
-	if (site->has_address && (options->inlines || options->grain != PP_BY_SYMBOL)) {
+	if (site->has_address && (options->inlines || options->grain == PP_BY_FILE || options->grain == PP_BY_LINE)) {
 		const struct pp_frames *frames = pp_binary_frames(binary, site->address, options->inlines);
 
 		if (frames->count)
@@ -103,6 +105,14 @@ static struct row_key key_for(struct pp_profile *profile, struct pp_binary *bina
 	struct row_key key;
 
 	memset(&key, 0, sizeof(key));
+	if (grain == PP_BY_TIME)
+		key.slot = pp_timeline_slot(&profile->input->timeline, odb_context_get(context, ODB_TIME));
+	else if (pp_is_by_label(grain))
+		key.label =
+			op_intern_copy(&profile->texts, odb_context_text(profile->window, context,
+		                                                         grain == PP_BY_HOST ? ODB_HOST : ODB_CGROUP));
+	if (pp_is_by_label(grain))
+		return key;
 	if (grain != PP_BY_IMAGE)
 		key.app =
 			op_intern_copy(&profile->texts, options->merging.lib && grain != PP_BY_APP
@@ -141,6 +151,8 @@ static struct pp_row *find_row(struct builder *builder, const struct row_key *ke
 			.address = UINT64_MAX,
 			.size = is_part ? 0 : site->symbol.size,
 			.file = key->file ? key->file : "",
+			.label = key->label,
+			.slot = key->slot,
 			.cells = pp_cells_create(&profile->columns),
 		};
 	struct pp_row *row = &profile->rows.items[index];
@@ -180,7 +192,8 @@ static void add_entry(struct builder *builder, size_t database, const struct odb
 
 	site.has_address = odb_image_address(image, entry->offset, &site.address) &&
 	                   (image->identity.kind || image->kind == ODB_ANONYMOUS);
-	if (grain == PP_BY_SYMBOL || grain == PP_BY_FILE || grain == PP_BY_LINE) {
+	if (grain == PP_BY_SYMBOL || grain == PP_BY_FILE || grain == PP_BY_LINE ||
+	    (pp_is_by_label(grain) && !profile->input->sums)) {
 		name_site(profile, binary, context, &site);
 		if (!is_wanted(builder, site.raw_name))
 			return;
@@ -224,6 +237,7 @@ struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_wi
 
 	*profile = (struct pp_profile){
 		.window = window,
+		.input = search->input,
 		.options = options,
 		.binaries = xcalloc(window->databases.count, sizeof(*profile->binaries)),
 		.coverage = xcalloc(window->databases.count, sizeof(*profile->coverage)),
@@ -249,6 +263,11 @@ struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_wi
 		return op_error_hint(op_fail("no sampled symbol passes the symbol filters"),
 		                     "opreport -l lists the symbols.");
 	return NULL;
+}
+
+char *pp_row_cgroup(const struct pp_row *row)
+{
+	return *row->label ? op_cgroup_name(row->label) : xstrdup(PP_NO_CGROUP);
 }
 
 void pp_row_deinit(struct pp_row *row)
@@ -300,7 +319,7 @@ void pp_profile_advise(const struct pp_profile *profile, struct op_strings *note
 		all.samples += profile->coverage[i].samples;
 		all.unnamed += profile->coverage[i].unnamed;
 		if (profile->coverage[i].samples && image->identity.kind && image->kind != ODB_MODULE &&
-		    op_intern_text(&paths, image->path) < known)
+		    !pp_is_by_label(profile->options->grain) && op_intern_text(&paths, image->path) < known)
 			op_note(notes, "several builds of %s were sampled; each has its own rows", image->path);
 	}
 	if (all.unnamed > all.samples / 100)

@@ -7,9 +7,26 @@
 #include "libpp/demangle.h"
 
 #define PP_NO_SYMBOLS "(no symbols)"
+#define PP_NO_CGROUP "(not recorded)"
 
 /* What a row is. The summary has one for each image of each application. */
-enum pp_grain { PP_BY_APP, PP_BY_IMAGE, PP_BY_SYMBOL, PP_BY_FILE, PP_BY_LINE, PP_SUMMARY };
+enum pp_grain {
+	PP_BY_APP,
+	PP_BY_IMAGE,
+	PP_BY_SYMBOL,
+	PP_BY_FILE,
+	PP_BY_LINE,
+	PP_BY_CGROUP,
+	PP_BY_HOST,
+	PP_BY_TIME,
+	PP_SUMMARY
+};
+
+/* Such rows tell neither applications nor images apart. */
+static inline bool pp_is_by_label(enum pp_grain grain)
+{
+	return grain >= PP_BY_CGROUP && grain <= PP_BY_TIME;
+}
 
 struct pp_profile_options {
 	enum pp_grain grain;
@@ -35,6 +52,8 @@ struct pp_row {
 	uint64_t address, size; /* of the function; the size is 0 if it is not known */
 	const char *file;       /* "" if unknown */
 	uint64_t line;
+	const char *label;          /* the host, the cgroup's path ("" if it has none), or NULL */
+	const struct pp_slot *slot; /* if rows are times */
 	struct pp_cell *cells;
 	struct pp_cell *before;         /* in a difference, the baseline's; else NULL */
 	struct pp_cell *unplaced;       /* samples whose address is unknown, and so in no point; or NULL */
@@ -48,6 +67,7 @@ struct pp_coverage {
 
 struct pp_profile {
 	const struct odb_window *window;
+	const struct pp_input *input; /* that it was read from */
 	const struct pp_profile_options *options;
 	struct pp_columns columns;
 	OP_VEC(struct pp_row) rows;
@@ -76,6 +96,8 @@ const char *pp_profile_raw_name(struct pp_profile *profile, struct pp_binary *bi
 bool pp_symbol_matches(const struct op_strings *patterns, const char *raw, enum pp_demangle style);
 /* Sets a function's own file and line, if the options ask for them. */
 void pp_row_find_line(const struct pp_profile *profile, struct pp_row *row);
+/* The readable name of a row's cgroup. The caller frees it. */
+char *pp_row_cgroup(const struct pp_row *row);
 void pp_row_deinit(struct pp_row *row);
 /* Drops the rows in which no column reaches `threshold` percent. The totals stay. */
 void pp_profile_cut(struct pp_profile *profile, double threshold);

@@ -58,6 +58,8 @@ static int compare_rows(const void *first, const void *second, void *context)
 		if (result)
 			return result;
 	}
+	if (a->label || a->slot)
+		return a->slot ? OP_COMPARE(a->slot->key, b->slot->key) : strcmp(a->label, b->label);
 	return a->binary ? memcmp(&a->binary->image->identity, &b->binary->image->identity, sizeof(struct op_identity))
 	                 : 0;
 }
@@ -66,7 +68,7 @@ void pp_sort_rows(struct pp_profile *profile, const struct pp_order *order)
 {
 	struct pp_order whole = *order;
 
-	for (enum pp_sort_key key = 0; key < PP_SORT_KEYS; key++)
+	for (enum pp_sort_key key = 0; key < PP_SORT_KEYS && profile->options->grain != PP_BY_TIME; key++)
 		pp_order_add(&whole, key);
 	qsort_r(profile->rows.items, profile->rows.count, sizeof(struct pp_row), compare_rows, &whole);
 }

@@ -14,7 +14,8 @@ enum pp_sort_key {
 	PP_SORT_KEYS
 };
 
-/* The keys that are not listed follow in the order above, so the result never depends on chance. */
+/* The keys that are not listed follow in the order above, so the result never depends on chance. Times follow each
+ * other. */
 struct pp_order {
 	enum pp_sort_key keys[PP_SORT_KEYS];
 	size_t count;

@@ -1,12 +1,16 @@
 #include "libpp/spec.h"
 
+#include "libop/cgroup.h"
+#include "libop/file.h"
 #include "libop/naming.h"
+#include "libop/when.h"
+#include "libpp/hosts.h"
 
 #include <unistd.h>
 
 static const char *const tag_names[PP_PATH] = {
-	"archive", "session", "session-exclude", "image", "image-exclude", "lib-image", "event",
-	"comm",    "count",   "unit-mask",       "tgid",  "tid",           "cpu",
+	"archive", "session", "session-exclude", "image", "image-exclude", "lib-image", "event", "comm", "cgroup",
+	"host",    "since",   "until",           "count", "unit-mask",     "tgid",      "tid",   "cpu",
 };
 
 static struct op_error *add_numbers(struct pp_spec *spec, enum pp_tag tag, const char *value)
@@ -34,7 +38,7 @@ static struct op_error *add_value(struct pp_spec *spec, enum pp_tag tag, const c
 {
 	if (!value[strspn(value, ", ")])
 		return op_fail_usage("it needs a value");
-	if (tag == PP_ARCHIVE)
+	if (tag == PP_ARCHIVE || tag == PP_SINCE || tag == PP_UNTIL)
 		op_strings_add(&spec->texts[tag], value);
 	else if (tag == PP_PATH || (tag >= PP_IMAGE && tag <= PP_LIB_IMAGE))
 		op_add_image_patterns(value, &spec->texts[tag]);
@@ -101,19 +105,58 @@ static struct op_error *add_argument(struct pp_spec *spec, const char *argument)
 	                       : op_error_hint(error, "opreport(1) lists the tags.");
 }
 
+/* Several narrow the span, so that one outside the braces bounds both sides of a difference. */
+static struct op_error *parse_span(struct pp_spec *spec, uint64_t now)
+{
+	struct odb_span *span = &spec->span;
+	uint64_t when = 0;
+
+	*span = (struct odb_span){ 0, UINT64_MAX };
+	OP_EACH(text, &spec->texts[PP_SINCE]) {
+		OP_TRY(op_error_prefix(op_parse_when(*text, now, 0, &when), "since"));
+		span->start = OP_MAX(span->start, when);
+	}
+	OP_EACH(text, &spec->texts[PP_UNTIL]) {
+		OP_TRY(op_error_prefix(op_parse_when(*text, now, span->start, &when), "until"));
+		span->end = OP_MIN(span->end, when);
+	}
+	if (span->start < span->end)
+		return NULL;
+	return op_error_hint(op_fail_usage("the span is empty: until: (%s) is not after since: (%s)",
+	                                   op_format_time(span->end).text, op_format_time(span->start).text),
+	                     "A duration counts back from now, as in since:2h until:1h; a date alone is its midnight.");
+}
+
+/* Unquoted, "since:yesterday 02:00" would select a program called 02:00. */
+static bool continues_time(const char *previous, const char *argument, uint64_t now)
+{
+	OP_FREE char *joined = op_format("%s %s", previous, argument);
+	const char *since = op_after(joined, "since:"), *time = since ? since : op_after(joined, "until:");
+	uint64_t when;
+
+	return time && *argument && access(argument, F_OK) && !op_failed(op_parse_when(time, now, 0, &when));
+}
+
 struct op_error *pp_spec_init(struct pp_spec *spec, const struct op_strings *arguments)
 {
 	OP_STRINGS struct op_strings seen = { 0 };
 
+	if (!spec->now)
+		spec->now = op_now(CLOCK_REALTIME);
 	OP_EACH(argument, arguments) {
 		if (op_strings_contain(&seen, *argument))
 			return op_fail_usage("'%s' is given twice", *argument);
+		if (seen.count && continues_time(argument[-1], *argument, spec->now))
+			return op_error_hint(op_fail_usage("'%s' is ambiguous: it may be a program, or a part of '%s'",
+			                                   *argument, argument[-1]),
+			                     "Write '%s %s' in quotes, or image:%s.", argument[-1], *argument,
+			                     *argument);
 		op_strings_add(&seen, *argument);
 		OP_TRY(op_error_prefix(add_argument(spec, *argument), "'%s'", *argument));
 	}
 	if (!spec->texts[PP_SESSION].count)
 		op_strings_add(&spec->texts[PP_SESSION], "current");
-	return NULL;
+	return parse_span(spec, spec->now);
 }
 
 void pp_spec_deinit(struct pp_spec *spec)
@@ -127,6 +170,16 @@ void pp_spec_deinit(struct pp_spec *spec)
 static bool allows(const struct pp_spec *spec, enum pp_tag tag, uint64_t value)
 {
 	return !spec->numbers[tag].count || op_numbers_contain(&spec->numbers[tag], value);
+}
+
+bool pp_spec_has_span(const struct pp_spec *spec)
+{
+	return spec->texts[PP_SINCE].count || spec->texts[PP_UNTIL].count;
+}
+
+bool pp_spec_wants_host(const struct pp_spec *spec, const struct odb_window *window)
+{
+	return !spec->texts[PP_HOST].count || op_text_matches(&spec->texts[PP_HOST], pp_host_name(window));
 }
 
 bool pp_spec_wants_event(const struct pp_spec *spec, const struct odb_event *event)
@@ -157,6 +210,9 @@ bool pp_spec_wants(const struct pp_spec *spec, const struct odb_window *window, 
 		return false;
 	if (spec->texts[PP_COMM].count &&
 	    !op_text_matches(&spec->texts[PP_COMM], odb_context_text(window, context, ODB_COMM)))
+		return false;
+	if (spec->texts[PP_CGROUP].count &&
+	    !op_cgroup_matches(&spec->texts[PP_CGROUP], odb_context_text(window, context, ODB_CGROUP)))
 		return false;
 	if (names(spec, PP_IMAGE_EXCLUDE, app, false) || names(spec, PP_IMAGE_EXCLUDE, image->path, is_kernel))
 		return false;

@@ -1,4 +1,5 @@
 /* opreport: where the samples are, by application, image, symbol, file, line or address. */
+#include "libop/when.h"
 #include "libpp/difference.h"
 #include "libpp/format/databases.h"
 #include "libpp/format/graph.h"
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 enum format { TEXT, JSON, CSV, FOLDED, SVG, PPROF, HTML };
+enum { MOST_TIME_ROWS = 60 };
 
 struct opreport {
 	struct pp_reader reader;
@@ -18,6 +20,7 @@ struct opreport {
 	enum format chosen_format;
 	struct pp_order order;
 	bool compares;
+	uint64_t step; /* of --by=time:STEP */
 };
 
 static struct op_error *parse_order(const struct opreport *self, struct pp_order *order)
@@ -77,15 +80,32 @@ static struct op_error *check_modes(const struct opreport *self)
 	return NULL;
 }
 
+static struct op_error *parse_grain(struct opreport *self, unsigned *grain)
+{
+	static const char *const grains[] = {
+		"app", "image", "symbol", "file", "line", "cgroup", "host", "time", NULL
+	};
+	const char *step = self->by ? op_after(op_option_last(self->by), "time:") : NULL;
+
+	if (!step)
+		return op_option_choice("by", self->by, grains, grain);
+	*grain = PP_BY_TIME;
+	if (!op_parse_interval(step, &self->step) || self->step < OP_SECOND)
+		return op_fail_usage("--by=time: '%s' is not a step of a second or more, such as 10m or 1h", step);
+	return NULL;
+}
+
 static struct op_error *choose_rows(struct opreport *self, const struct pp_order *order)
 {
-	static const char *const grains[] = { "app", "image", "symbol", "file", "line", NULL };
 	struct pp_profile_options *options = &self->reader.profile_options;
 	unsigned grain = self->symbols || self->details || self->inlines || self->why || shows_stacks(self)
 	                         ? PP_BY_SYMBOL
 	                         : PP_SUMMARY;
 
-	OP_TRY(op_option_choice("by", self->by, grains, &grain));
+	OP_TRY(parse_grain(self, &grain));
+	if (grain == PP_BY_TIME && self->compares)
+		return op_error_hint(op_fail_usage("a difference has no rows of time"),
+		                     "Compare two spans with -l { until:TIME } { since:TIME }.");
 	bool has_names = grain == PP_BY_SYMBOL || grain == PP_BY_LINE || grain == PP_BY_FILE;
 	const struct {
 		bool refused;
@@ -95,8 +115,8 @@ static struct op_error *choose_rows(struct opreport *self, const struct pp_order
 		{ self->show_address && (!has_names || grain == PP_BY_FILE), "--show-address" },
 		{ self->debug_info && !has_names, "--debug-info" },
 		{ self->accumulated && grain == PP_SUMMARY, "--accumulated" },
-		{ self->reader.include_symbols && !has_names, "--include-symbols" },
-		{ self->reader.exclude_symbols && !has_names, "--exclude-symbols" },
+		{ self->reader.include_symbols && !has_names && !pp_is_by_label(grain), "--include-symbols" },
+		{ self->reader.exclude_symbols && !has_names && !pp_is_by_label(grain), "--exclude-symbols" },
 		{ sorts_by(order, PP_SORT_VMA) && !has_names, "--sort=vma" },
 		{ self->inlines && !has_names, "--inline" },
 		{ self->why && !has_names, "--why" },
@@ -175,6 +195,15 @@ static struct op_error *load(const struct opreport *self, struct pp_side *side,
                              struct pp_profile *profile)
 {
 	side->input.stacks = shows_stacks(self);
+	side->input.sums =
+		options->grain == PP_SUMMARY || options->grain <= PP_BY_IMAGE ||
+		(pp_is_by_label(options->grain) && !options->include_symbols.count && !options->exclude_symbols.count);
+	side->input.by_cgroup = options->grain == PP_BY_CGROUP;
+	side->input.by_host = options->grain == PP_BY_HOST;
+	side->input.timeline.step = self->step;
+	side->input.most_slots = options->grain == PP_BY_TIME                     ? MOST_TIME_ROWS
+	                         : self->chosen_format == HTML && !self->compares ? PP_PAGE_SLOTS
+	                                                                          : 0;
 	OP_TRY(pp_input_merge(&side->input, merged));
 	return pp_profile_init(profile, merged, &side->search, options);
 }
@@ -265,7 +294,8 @@ int main(int argc, const char **argv)
 		OP_FLAG("symbols", 'l', &self.symbols, "a row for each symbol"),
 		OP_FLAG("details", 'd', &self.details, "and one for each sampled address"),
 		OP_FLAG("callgraph", 'c', &self.callgraph, "each symbol with its callers and callees"),
-		OP_OPTION("by", 0, &self.by, "WHAT", "a row for each app, image, symbol, file or line"),
+		OP_OPTION("by", 0, &self.by, "WHAT",
+		          "a row for each app, image, symbol, file, line, cgroup, host or time[:STEP]"),
 		OP_FLAG("inline", 0, &self.inlines, "inlined functions get their own rows"),
 		OP_FLAG("why", 0, &self.why, "explain the samples that have no name"),
 		OP_FLAG("databases", 0, &self.databases, "list each window's per-image databases"),
@@ -298,8 +328,9 @@ int main(int argc, const char **argv)
 	struct op_tool tool = {
 		.name = "opreport",
 		.synopsis = "[OPTION...] [PROFILE SPECIFICATION] [{ BEFORE } { AFTER }]",
-		.epilogue = PP_SPEC_HELP "Example:\n  opreport -l -t 1 ./my-program\n  opreport -o profile.html\n  "
-					 "opreport -l { session:before } { session:current }\n",
+		.epilogue = PP_SPEC_HELP
+		"Example:\n  opreport -l -t 1 ./my-program\n  opreport -o profile.html\n  "
+		"opreport --by=cgroup since:02:00 until:02:10\n  opreport -l since:2h { until:1h } { since:1h }\n",
 		.options = options,
 	};
 

@@ -33,6 +33,7 @@ void pp_reader_init(struct pp_reader *reader)
 		          "strip these from source paths before searching"),
 	};
 
+	reader->now = op_now(CLOCK_REALTIME);
 	memcpy(reader->where_options, where, sizeof(where));
 	memcpy(reader->symbol_options, symbols, sizeof(symbols));
 	memcpy(reader->source_options, sources, sizeof(sources));
@@ -101,6 +102,7 @@ static void add_directories(const char *option, char *const *values, struct op_s
 static struct op_error *open_side(const struct pp_reader *reader, struct op_tool *tool,
                                   const struct op_strings *arguments, struct pp_side *side)
 {
+	side->spec.now = reader->now;
 	OP_TRY(pp_spec_init(&side->spec, arguments));
 	side->spec.exclude_dependent = reader->exclude_dependent;
 	OP_TRY(pp_input_init(&side->input, &side->spec, op_option_last(reader->session_dir), &tool->notes));
@@ -127,7 +129,8 @@ struct op_error *pp_reader_open(struct pp_reader *reader, struct op_tool *tool, 
 	add_directories("search-dirs", reader->search_dirs, &reader->sources.search_dirs, &tool->notes);
 	op_option_list(reader->base_dirs, &reader->sources.base_dirs);
 	reader->sources.search = &reader->side.search;
-	op_tool_flush_notes(tool);
+	if (!reader->keeps_notes)
+		op_tool_flush_notes(tool);
 	return NULL;
 }
 

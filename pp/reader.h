@@ -1,4 +1,4 @@
-/* The options and set-up that opreport, opannotate and oparchive share. */
+/* The options and set-up that the reading tools share. */
 #ifndef PP_READER_H
 #define PP_READER_H
 
@@ -13,7 +13,7 @@ struct pp_side {
 	struct pp_search search;
 };
 
-/* It must not move after pp_reader_init. */
+/* It must not move after pp_reader_init. Until it is opened it owns nothing, and a copy can be opened in its stead. */
 struct pp_reader {
 	char **session_dir, **root, **image_path, **debug_dir;
 	int exclude_dependent;
@@ -25,6 +25,8 @@ struct pp_reader {
 	char **source_map, **search_dirs, **base_dirs;
 	struct poptOption source_options[4];
 
+	bool keeps_notes; /* and does not print them once it is open */
+	uint64_t now;     /* what both sides' times count from */
 	struct pp_side side;
 	struct pp_side baseline; /* for a difference */
 	struct pp_sources sources;
@@ -32,9 +34,10 @@ struct pp_reader {
 	double threshold_percent;
 };
 
-#define PP_SPEC_HELP                                                                                 \
-	"A profile specification selects samples: a program's or library's name, or archive:PATH,\n" \
-	"session:NAME, image:, lib-image:, image-exclude:, event:, comm:, tgid:, tid: or cpu: with a list.\n\n"
+#define PP_SPEC_HELP                                                                                             \
+	"A profile specification selects samples: a program's or library's name, or archive:PATH,\n"             \
+	"session:NAME, image:, lib-image:, image-exclude:, event:, comm:, cgroup:, host:, tgid:, tid: or cpu:\n" \
+	"with a list. since: and until: take a time: 15m, 02:00, 'yesterday 2am', 2026-03-01T02:10Z.\n\n"
 
 void pp_reader_init(struct pp_reader *reader);
 /* Parses the shared options and the specification, and opens the input. */

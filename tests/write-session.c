@@ -1,11 +1,14 @@
 /*
- * Writes one window with exactly the samples that stdin lists, for tests that need a known profile.
+ * Writes windows with exactly the samples that stdin lists, for tests that need a known profile.
  * Usage: write-session SESSION_DIR. Every field ends with a NUL:
  *
  *   fact NAME VALUE | event NAME PERIOD DESCRIPTION | image PATH FILE | context APP TGID TID CPU | sample OFFSET COUNT
  *
  * "call OFFSET" adds a caller in the last image, outermost first; "stack OFFSET COUNT" is a sample under the
  * callers so far, and forgets them. "cut" begins a stack that was truncated.
+ *
+ * "span START END" dates the window, in seconds; "seal" begins another. "label cgroup|symbol TEXT" amends the last
+ * context, "anonymous PATH" is an image of generated code, and "late TICKET ADDRESS NAME" a late name.
  *
  * A sample goes to the last event, image and context. An empty FILE, TGID, TID or CPU was not recorded.
  */
@@ -17,6 +20,7 @@
 struct state {
 	struct op_cursor in;
 	struct odb_window window;
+	struct odb_context labels;
 	uint32_t event, image, context, caller;
 };
 
@@ -63,7 +67,44 @@ static void add_context(struct state *state)
 		if (*value)
 			odb_context_set(&context, label, strtoull(value, NULL, 10));
 	}
+	state->labels = context;
 	state->context = odb_window_add_context(&state->window, &context);
+}
+
+static void add_label(struct state *state)
+{
+	enum odb_label label = strcmp(op_read_string(&state->in), "cgroup") == 0 ? ODB_CGROUP : ODB_SYMBOL;
+
+	odb_context_set_text(&state->window, &state->labels, label, op_read_string(&state->in));
+	if (label == ODB_SYMBOL)
+		odb_context_set(&state->labels, ODB_SYMBOL_START, 0);
+	state->context = odb_window_add_context(&state->window, &state->labels);
+}
+
+static void add_late_name(struct state *state)
+{
+	struct odb_late_name late = { .ticket = next_number(state) };
+
+	late.start = late.address = next_number(state);
+	late.name = op_intern_text(&state->window.texts, op_read_string(&state->in));
+	odb_window_add_late_name(&state->window, late);
+}
+
+static void set_span(struct state *state)
+{
+	struct odb_window *window = &state->window;
+
+	window->utc.start = (uint64_t)(strtod(op_read_string(&state->in), NULL) * 1000) * OP_MILLISECOND;
+	window->utc.end = (uint64_t)(strtod(op_read_string(&state->in), NULL) * 1000) * OP_MILLISECOND;
+	window->duration = window->utc.end - window->utc.start;
+}
+
+static struct op_error *seal(struct state *state, struct odb_store *store)
+{
+	odb_store_begin_window(store, &state->window);
+	OP_TRY(odb_store_seal(store, &state->window));
+	odb_window_deinit(&state->window);
+	return NULL;
 }
 
 static uint32_t add_frame(struct state *state, uint32_t image, uint64_t offset)
@@ -91,6 +132,7 @@ static struct op_error *write_session(struct state *state, const char *directory
 	OP_BUFFER struct op_buffer script = { 0 };
 
 	OP_TRY(op_read_all(0, SIZE_MAX, &script));
+	OP_TRY(odb_store_open(directory, true, &store));
 	for (state->in = op_buffer_cursor(&script); state->in.left;) {
 		const char *word = op_read_string(&state->in), *name;
 
@@ -103,6 +145,18 @@ static struct op_error *write_session(struct state *state, const char *directory
 			OP_TRY(add_image(state));
 		} else if (strcmp(word, "context") == 0) {
 			add_context(state);
+		} else if (strcmp(word, "label") == 0) {
+			add_label(state);
+		} else if (strcmp(word, "late") == 0) {
+			add_late_name(state);
+		} else if (strcmp(word, "span") == 0) {
+			set_span(state);
+		} else if (strcmp(word, "seal") == 0) {
+			OP_TRY(seal(state, store));
+		} else if (strcmp(word, "anonymous") == 0) {
+			name = op_read_string(&state->in);
+			state->image = odb_window_add_image(
+				&state->window, &(struct odb_image){ .kind = ODB_ANONYMOUS, .path = (char *)name });
 		} else if (strcmp(word, "cut") == 0) {
 			state->caller = add_frame(
 				state,
@@ -117,9 +171,7 @@ static struct op_error *write_session(struct state *state, const char *directory
 			return op_fail("'%s' is out of place", word);
 		}
 	}
-	OP_TRY(odb_store_open(directory, true, &store));
-	odb_store_begin_window(store, &state->window);
-	return odb_store_seal(store, &state->window);
+	return seal(state, store);
 }
 
 int main(int argc, char **argv)

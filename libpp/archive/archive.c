@@ -334,6 +334,7 @@ struct op_error *pp_archive_write(struct pp_archive *archive)
 	archive->input->stacks = true;
 	OP_TRY(pp_input_scan(archive->input, add_window, archive));
 	OP_TRY(add_late_names(archive));
+	pp_hosts_keep_common(&archive->input->hosts, &archive->merged.facts);
 	OP_EACH(message, &archive->input->skipped)
 		op_strings_add(&archive->left_out, *message);
 	OP_TRY(pp_profile_init(&profile, &archive->merged, archive->search, &options));

@@ -8,6 +8,10 @@ void pp_describe_machine(FILE *out, const struct pp_profile *profile)
 {
 	OP_EACH(fact, &profile->window->facts)
 		op_print_line(out, "%s: %s", fact->name, fact->value);
+	OP_EACH(host, &profile->input->hosts)
+		OP_EACH(fact, &host->facts)
+			if (!op_facts_get(&profile->window->facts, fact->name))
+				op_print_line(out, "%s of %s: %s", fact->name, pp_host_name(host), fact->value);
 	fputc('\n', out);
 	pp_print_header(out, profile, "");
 }

@@ -8,7 +8,7 @@ struct sheet {
 	FILE *out;
 	const struct pp_profile *profile;
 	const struct pp_columns *columns;
-	bool apps, images, symbols, inlines, details, files, lines;
+	bool apps, images, symbols, inlines, details, files, lines, cgroups, hosts, times;
 	bool started; /* the line has a cell */
 };
 
@@ -57,9 +57,13 @@ static void print_heading(struct sheet *sheet)
 		bool shown;
 		const char *name;
 	} headings[] = {
-		{ sheet->apps, "app" },    { sheet->images, "image" },    { sheet->symbols, "symbol" },
-		{ sheet->symbols, "vma" }, { sheet->inlines, "inlined" }, { sheet->details, "address" },
-		{ sheet->files, "file" },  { sheet->lines, "line" },
+		{ sheet->apps, "app" },        { sheet->images, "image" },
+		{ sheet->symbols, "symbol" },  { sheet->symbols, "vma" },
+		{ sheet->inlines, "inlined" }, { sheet->details, "address" },
+		{ sheet->files, "file" },      { sheet->lines, "line" },
+		{ sheet->cgroups, "cgroup" },  { sheet->cgroups, "cgroup_path" },
+		{ sheet->hosts, "host" },      { sheet->times, "start" },
+		{ sheet->times, "end" },       { sheet->times, "seconds" },
 	};
 
 	for (size_t i = 0; i < OP_COUNT(headings); i++)
@@ -104,6 +108,18 @@ static void print_line(struct sheet *sheet, const struct pp_row *row, const stru
 		text_cell(sheet, frame.file);
 	if (sheet->lines)
 		fprintf(sheet->out, ",%.0" PRIu64, frame.line); /* empty for 0 */
+	if (sheet->cgroups) {
+		OP_FREE char *name = pp_row_cgroup(row);
+
+		text_cell(sheet, name);
+	}
+	if (row->label)
+		text_cell(sheet, row->label);
+	if (row->slot) {
+		text_cell(sheet, op_format_time(row->slot->utc.start).text);
+		text_cell(sheet, op_format_time(row->slot->utc.end).text);
+		fprintf(sheet->out, ",%.4f", (double)row->slot->duration / 1e9);
+	}
 	for (size_t i = 0; i < sheet->columns->count; i++) {
 		fprintf(sheet->out, ",%" PRIu64 ",%.4f", cells[i].samples,
 		        pp_percent(cells[i], sheet->columns->items[i].total));
@@ -124,8 +140,11 @@ void pp_format_csv(FILE *out, struct pp_profile *profile, const struct pp_layout
 		.out = out,
 		.profile = profile,
 		.columns = &profile->columns,
-		.apps = grain != PP_BY_IMAGE,
-		.images = grain != PP_BY_APP,
+		.apps = grain != PP_BY_IMAGE && !pp_is_by_label(grain),
+		.images = grain != PP_BY_APP && !pp_is_by_label(grain),
+		.cgroups = grain == PP_BY_CGROUP,
+		.hosts = grain == PP_BY_HOST,
+		.times = grain == PP_BY_TIME,
 		.symbols = grain == PP_BY_SYMBOL || grain == PP_BY_LINE,
 		.inlines = profile->options->inlines && grain != PP_BY_FILE,
 		.details = layout->details,

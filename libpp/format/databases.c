@@ -58,6 +58,8 @@ static struct op_error *list_window(void *self, const struct odb_origin *origin,
 {
 	const struct listing *listing = self;
 
+	if (!window->events.count)
+		return NULL;
 	if (listing->windows)
 		add_window(pp_json_item(listing->windows), window);
 	else

@@ -6,11 +6,15 @@
 #include "libpp/calls.h"
 #include "libpp/format/format.h"
 
+/* The most bars of the page's timeline. */
+enum { PP_PAGE_SLOTS = 120 };
+
 struct pp_graph_options {
 	const struct pp_layout *layout;
 	const struct op_strings *include_symbols; /* the call graph has blocks only for these */
 	struct pp_sources *sources;               /* for the page */
 	const char *command_line;
+	bool is_served; /* the page can ask for another span */
 };
 
 /* opreport -c: each function with its callers and callees. */

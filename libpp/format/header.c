@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+enum { MAX_LISTED = 8 };
+
 struct op_short_text pp_format_percent(double percent)
 {
 	struct op_short_text out;
@@ -57,17 +59,72 @@ static char *describe_column(enum odb_label axis, uint64_t label)
 	return label ? op_format("%s %" PRIu64, title, label - 1) : op_format("%s all", title);
 }
 
+static char *join_some(struct op_strings *items, const char *separator)
+{
+	OP_FREE char *some =
+		op_strings_join(&(struct op_strings){ items->items, OP_MIN(items->count, MAX_LISTED) }, separator);
+
+	return items->count > MAX_LISTED ? op_format("%s and %zu more", some, items->count - MAX_LISTED)
+	                                 : xstrdup(some);
+}
+
+static char *describe_hosts(const struct pp_profile *profile)
+{
+	const char *only = op_facts_get(&profile->window->facts, "host");
+	OP_STRINGS struct op_strings names = { 0 };
+
+	OP_EACH(host, &profile->input->hosts)
+		op_strings_add(&names, pp_host_name(host));
+	OP_FREE char *list = join_some(&names, ", ");
+	return names.count > 1 ? op_format("in all on %zu hosts (%s)", names.count, list)
+	                       : op_format("on %s", only ? only : "an unknown host");
+}
+
+static void add_cpu(const struct odb_window *window, struct op_strings *cpus)
+{
+	const char *cpu = op_facts_get(&window->facts, "cpu"), *speed = op_facts_get(&window->facts, "mhz");
+
+	cpu = cpu ? cpu : "unknown";
+	if (speed && strcmp(speed, "0") != 0)
+		op_note(cpus, "%s, speed %s MHz (estimated)", cpu, speed);
+	else
+		op_note(cpus, "%s", cpu);
+}
+
+static char *describe_cpus(const struct pp_profile *profile)
+{
+	OP_STRINGS struct op_strings cpus = { 0 };
+
+	if (profile->input->hosts.count < 2)
+		add_cpu(profile->window, &cpus);
+	OP_EACH(host, &profile->input->hosts)
+		add_cpu(host, &cpus);
+	return join_some(&cpus, "; ");
+}
+
+/* NULL unless whole windows cover more than was asked for. */
+static char *describe_widening(const struct pp_profile *profile)
+{
+	const struct pp_spec *spec = profile->input->spec;
+
+	return pp_span_is_widened(spec->span, profile->window->utc) ? pp_span_text(spec->span) : NULL;
+}
+
 static void describe_recording(const struct pp_profile *profile, bool is_baseline, struct op_strings *lines)
 {
 	const struct odb_window *window = profile->window;
-	const char *host = op_facts_get(&window->facts, "host");
+	OP_FREE char *hosts = describe_hosts(profile);
+	OP_FREE char *asked = describe_widening(profile);
 
 	if (window->duration)
-		op_strings_take(lines, op_format("%s for %.1f s on %s, from %s to %s",
-		                                 is_baseline ? "Baseline recorded" : "Recorded",
-		                                 (double)window->duration / 1e9, host ? host : "an unknown host",
-		                                 op_format_time(window->utc.start).text,
-		                                 op_format_time(window->utc.end).text));
+		op_strings_take(lines,
+		                op_format("%s for %.1f s %s, from %s to %s",
+		                          is_baseline ? "Baseline recorded" : "Recorded",
+		                          (double)window->duration / 1e9, hosts, op_format_time(window->utc.start).text,
+		                          op_format_time(window->utc.end).text));
+	if (asked)
+		op_strings_take(lines, op_format("%s to whole windows; asked for: %s",
+		                                 is_baseline ? "Baseline widened" : "Widened", asked));
 	OP_EACH(event, &profile->columns.events)
 		op_strings_take(lines, describe_account(event, is_baseline ? "Baseline samples" : "Samples"));
 	OP_EACH(note, &window->notes)
@@ -77,13 +134,9 @@ static void describe_recording(const struct pp_profile *profile, bool is_baselin
 void pp_header_lines(const struct pp_profile *profile, struct op_strings *lines)
 {
 	const struct pp_columns *columns = &profile->columns;
-	const char *cpu = op_facts_get(&profile->window->facts, "cpu"),
-		   *speed = op_facts_get(&profile->window->facts, "mhz");
+	OP_FREE char *cpus = describe_cpus(profile);
 
-	cpu = cpu ? cpu : "unknown";
-	op_strings_take(lines, speed && strcmp(speed, "0") != 0
-	                               ? op_format("CPU: %s, speed %s MHz (estimated)", cpu, speed)
-	                               : op_format("CPU: %s", cpu));
+	op_strings_take(lines, op_format("CPU: %s", cpus));
 	OP_EACH(event, &columns->events)
 		op_strings_take(lines, describe_event(event));
 	if (profile->baseline)
@@ -105,6 +158,12 @@ void pp_print_header(FILE *out, const struct pp_profile *profile, const char *pr
 
 void pp_header_notes(const struct pp_profile *profile, struct op_strings *notes)
 {
+	OP_FREE char *asked = describe_widening(profile);
+
+	if (asked)
+		op_note(notes, "widened to whole windows, from %s to %s; asked for: %s",
+		        op_format_time(profile->window->utc.start).text, op_format_time(profile->window->utc.end).text,
+		        asked);
 	OP_EACH(event, &profile->columns.events) {
 		OP_FREE char *account = odb_event_account(&event->sum);
 

@@ -22,6 +22,8 @@ bool pp_page_find_application(const struct pp_page_functions *functions, const c
 /* The hottest functions' instructions and source lines. The caller frees the result. */
 json_object *pp_page_code(struct pp_profile *profile, const struct pp_page_functions *functions,
                           struct pp_sources *sources);
+/* The timeline as JSON, or null. `places` has, for each node of the calls, its index in the page's tree. */
+void pp_page_timeline(FILE *out, const struct pp_calls *calls, const uint32_t *places);
 /* One JSON document, without any '<', so that it can stand in a script element. */
 void pp_page_data(FILE *out, struct pp_calls *calls, const struct pp_graph_options *options);
 

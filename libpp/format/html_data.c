@@ -157,6 +157,7 @@ static json_object *describe(const struct pp_profile *profile, const struct pp_g
 	add_texts(about, "notes", &notes);
 	add_texts(about, "events", &events);
 	json_object_object_add(about, "compares", json_object_new_boolean(profile->baseline != NULL));
+	json_object_object_add(about, "served", json_object_new_boolean(options->is_served));
 	json_object_object_add(about, "threshold", json_object_new_double(options->layout->threshold));
 	return about;
 }
@@ -180,6 +181,7 @@ static void put_member(FILE *out, const char *key, json_object *value)
 void pp_page_data(FILE *out, struct pp_calls *calls, const struct pp_graph_options *options)
 {
 	OP_FREE uint32_t *numbers = xcalloc(calls->functions.count, sizeof(*numbers));
+	OP_FREE uint32_t *places = xcalloc(calls->nodes.count, sizeof(*places));
 	struct writer writer = { calls, { calls->profile }, json_object_new_array(), numbers };
 
 	pp_calls_walk(calls, &(struct pp_walker){ enter, leave, &writer });
@@ -190,6 +192,10 @@ void pp_page_data(FILE *out, struct pp_calls *calls, const struct pp_graph_optio
 	put_member(out, "about", describe(calls->profile, options));
 	fputs("\"tree\":", out);
 	put_tree(out, &writer);
+	OP_EACH(visit, &writer.visits)
+		places[visit->node - 1] = visit - writer.visits.items;
+	fputs(",\n\"timeline\":", out);
+	pp_page_timeline(out, calls, places);
 	fputc('}', out);
 	op_intern_deinit(&writer.functions.keys);
 	free(writer.visits.items);

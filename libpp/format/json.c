@@ -130,6 +130,44 @@ static void add_column(json_object *object, const struct pp_columns *columns, si
 	pp_json_number(object, "samples", column->total.samples);
 }
 
+static void add_span(json_object *object, struct odb_span utc, uint64_t duration)
+{
+	pp_json_text(object, "start", op_format_time(utc.start).text);
+	pp_json_text(object, "end", op_format_time(utc.end).text);
+	attach(object, "seconds", new_fraction((double)duration / 1e9));
+}
+
+static void add_recording(json_object *object, const struct odb_window *window)
+{
+	json_object *machine = pp_json_object(object, "machine");
+
+	OP_EACH(fact, &window->facts) {
+		OP_FREE char *name = op_escape(fact->name, false);
+
+		pp_json_text(machine, name, fact->value);
+	}
+	add_span(object, window->utc, window->duration);
+}
+
+static void add_selection(json_object *document, const struct pp_profile *profile)
+{
+	const struct pp_spec *spec = profile->input->spec;
+
+	if (spec->texts[PP_SINCE].count)
+		pp_json_text(document, "since", op_format_time(spec->span.start).text);
+	if (spec->texts[PP_UNTIL].count)
+		pp_json_text(document, "until", op_format_time(spec->span.end).text);
+	if (pp_spec_has_span(spec))
+		attach(document, "widened",
+		       json_object_new_boolean(pp_span_is_widened(spec->span, profile->window->utc)));
+	if (profile->input->hosts.count < 2)
+		return;
+	json_object *hosts = pp_json_array(document, "hosts");
+
+	OP_EACH(host, &profile->input->hosts)
+		add_recording(pp_json_item(hosts), host);
+}
+
 json_object *pp_json_document(const struct pp_profile *profile)
 {
 	json_object *document = json_object_new_object();
@@ -138,16 +176,9 @@ json_object *pp_json_document(const struct pp_profile *profile)
 	if (!profile)
 		return document;
 	const struct odb_window *window = profile->window;
-	json_object *machine = pp_json_object(document, "machine");
 
-	OP_EACH(fact, &window->facts) {
-		OP_FREE char *name = op_escape(fact->name, false);
-
-		pp_json_text(machine, name, fact->value);
-	}
-	pp_json_text(document, "start", op_format_time(window->utc.start).text);
-	pp_json_text(document, "end", op_format_time(window->utc.end).text);
-	attach(document, "seconds", new_fraction((double)window->duration / 1e9));
+	add_recording(document, window);
+	add_selection(document, profile);
 
 	json_object *warnings = pp_json_array(document, "warnings"), *events = pp_json_array(document, "events");
 	json_object *columns = pp_json_array(document, "columns");
@@ -188,6 +219,16 @@ void pp_json_row(json_object *object, const struct pp_profile *profile, const st
 {
 	enum pp_grain grain = profile->options->grain;
 
+	if (grain == PP_BY_CGROUP) {
+		OP_FREE char *name = *row->label ? pp_row_cgroup(row) : NULL;
+
+		pp_json_text(object, "cgroup", name);
+		pp_json_text(object, "cgroup_path", name ? row->label : NULL);
+	}
+	if (grain == PP_BY_HOST)
+		pp_json_text(object, "host", row->label);
+	if (row->slot)
+		add_span(object, row->slot->utc, row->slot->duration);
 	if (row->binary) {
 		const struct odb_image *image = row->binary->image;
 

@@ -12,7 +12,10 @@ enum {
 	CUMULATIVE_PERCENT = 11,
 	CHANGE = 10,
 	LINE = 28,
-	NAME = 25
+	NAME = 25,
+	TIME = 22,
+	SECONDS = 10,
+	CGROUP = 38
 };
 
 static void field(struct pp_table *table, int width, const char *text)
@@ -42,6 +45,39 @@ static const char *shown_path(const struct pp_table *table, const char *path)
 	return table->layout->long_names ? path : lbasename(path);
 }
 
+static void label_heading(struct pp_table *table)
+{
+	enum pp_grain grain = table->profile->options->grain;
+
+	if (grain == PP_BY_TIME) {
+		field(table, TIME, "from");
+		field(table, TIME, "to");
+		field(table, SECONDS, "seconds");
+	} else if (grain == PP_BY_CGROUP) {
+		field(table, CGROUP, "cgroup");
+		field(table, 0, "path");
+	} else if (grain == PP_BY_HOST) {
+		field(table, 0, "host");
+	}
+}
+
+static void label_fields(struct pp_table *table, const struct pp_row *row)
+{
+	if (row->slot) {
+		OP_FREE char *seconds = op_format("%.1f", (double)row->slot->duration / 1e9);
+
+		field(table, TIME, op_format_time(row->slot->utc.start).text);
+		field(table, TIME, op_format_time(row->slot->utc.end).text);
+		field(table, SECONDS, seconds);
+	} else if (table->profile->options->grain == PP_BY_CGROUP) {
+		OP_FREE char *name = pp_row_cgroup(row);
+
+		field(table, CGROUP, name);
+	}
+	if (row->label && *row->label)
+		field(table, 0, row->label);
+}
+
 void pp_table_heading(struct pp_table *table)
 {
 	if (!table->layout->header)
@@ -69,6 +105,7 @@ void pp_table_heading(struct pp_table *table)
 		field(table, NAME, "app name");
 	if (table->symbols)
 		field(table, 0, "symbol name");
+	label_heading(table);
 	end_line(table);
 }
 
@@ -151,6 +188,7 @@ void pp_table_row(struct pp_table *table, const struct pp_row *row, const struct
 		field(table, NAME, shown_path(table, row->app));
 	if (table->symbols)
 		field(table, 0, row->symbol);
+	label_fields(table, row);
 	if (row->is_inlined)
 		field(table, 0, "(inlined)");
 	if (suffix)

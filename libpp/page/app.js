@@ -6,6 +6,7 @@ import { count, describeCost, fill, make, part } from "./dom.js";
 import { Flame } from "./flame.js";
 import { Slice } from "./slice.js";
 import { FunctionTable } from "./table.js";
+import { Timeline, offerSpans } from "./timeline.js";
 
 /** @param {import("./data.js").About} about */
 function showAbout({ header, notes, compares }) {
@@ -41,23 +42,31 @@ export class App {
 		this.matches = null;
 		this.flame = new Flame(this.slice, func => this.choose(func));
 		this.table = new FunctionTable(func => this.choose(func));
+		this.timeline = new Timeline(data, () => this.filter());
 		this.application = /** @type {HTMLSelectElement} */ (part("#application"));
 		this.event = /** @type {HTMLSelectElement} */ (part("#event"));
 		this.query = /** @type {HTMLInputElement} */ (part("#search"));
 	}
 
 	start() {
-		const { data, tree } = this.slice, apps = applicationOptions(this.slice);
+		const { data } = this.slice, apps = applicationOptions(this.slice);
 		document.title = `${apps[0].text}${apps.length > 1 ? ` and ${apps.length - 1} more` : ""} - opscope`;
 		showAbout(data.about);
+		if (data.about.served)
+			offerSpans();
 		fill(this.application, [new Option("All", `${NONE}`, true, true), ...apps]);
 		fill(this.event, data.about.events.map(name => new Option(name)));
 		this.event.selectedIndex = 0;
-		this.application.onchange = this.event.onchange = () =>
-			this.show(new Slice(data, tree, this.event.selectedIndex, Number(this.application.value)));
+		this.application.onchange = this.event.onchange = () => this.filter();
 		this.query.oninput = () => this.search();
 		document.onkeydown = event => this.onKey(event);
 		this.show(this.slice);
+	}
+
+	/** @private */
+	filter() {
+		const { data, tree } = this.slice;
+		this.show(new Slice(data, tree, this.event.selectedIndex, Number(this.application.value), this.timeline.span));
 	}
 
 	/** @param {Slice} slice */
@@ -66,6 +75,7 @@ export class App {
 		this.slice = slice;
 		part("#total").textContent =
 			`${count(samples)} samples${slice.data.about.compares ? `; before ${count(baseSamples)}` : ""}`;
+		this.timeline.show(slice);
 		this.flame.show(slice);
 		this.search();
 		const stays = this.chosen !== NONE && !slice.functions[this.chosen].total.isEmpty();
@@ -112,6 +122,8 @@ export class App {
 			this.query.value = "";
 			this.query.blur();
 			this.search();
+		} else if (event.target instanceof HTMLInputElement) {
+			return;
 		} else if (event.key === "/") {
 			this.query.focus();
 			this.query.select();

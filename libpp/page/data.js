@@ -1,4 +1,4 @@
-// What libpp/format/html_data.c and html_code.c write, and the call tree unpacked from it.
+// What libpp/format/html_data.c, html_code.c and html_timeline.c write, and the call tree unpacked from it.
 
 /**
  * @typedef {object} Data
@@ -7,8 +7,18 @@
  * @property {{listings: Listing[], files: SourceFile[]}} code
  * @property {{nodes: number[], columns: number[][]}} tree Each node is a depth and a function, in preorder. A column
  *     is triples of node, samples and weight. There is one an event; in a difference, the baseline's follow.
+ * @property {?{slots: Slot[], columns: number[][]}} timeline A column is fours of slot, node, samples and weight.
  *
- * @typedef {{header: string[], notes: string[], events: string[], compares: boolean, threshold: number}} About
+ * @typedef {{start: number, end: number}} Slot In seconds since 1970.
+ * @typedef {{first: number, last: number}} Span Of slots.
+ *
+ * @typedef {object} About
+ * @property {string[]} header
+ * @property {string[]} notes
+ * @property {string[]} events
+ * @property {boolean} compares
+ * @property {boolean} served
+ * @property {number} threshold
  *
  * @typedef {object} Func
  * @property {"function" | "inlined" | "unnamed" | "application" | "truncated"} kind

@@ -58,5 +58,7 @@ export function showDetail(slice, chosen, choose) {
 	}
 	if (listing.function !== chosen)
 		panel.append(make("p", "quiet", `Shown as part of ${fullName(functions[listing.function])}.`));
+	if (slice.span)
+		panel.append(make("p", "quiet whole", "The code's figures are of the whole time, not of the chosen span."));
 	appendCode(panel, slice, listing);
 }

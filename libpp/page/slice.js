@@ -10,8 +10,10 @@ export class Slice {
 	 * @param {import("./data.js").Tree} tree
 	 * @param {number} event
 	 * @param {number} root The application's node, or NONE for all.
+	 * @param {?import("./data.js").Span} [span]
 	 */
-	constructor(data, tree, event, root) {
+	constructor(data, tree, event, root, span = null) {
+		this.span = span;
 		this.data = data;
 		this.tree = tree;
 		this.event = event;
@@ -21,7 +23,10 @@ export class Slice {
 		this.self = new Float64Array(4 * tree.size);
 		this.whole = new Cost();
 
-		this.load(data.tree.columns[event], 0);
+		if (span && data.timeline)
+			this.loadSpan(data.timeline.columns[event], span);
+		else
+			this.load(data.tree.columns[event], 0);
 		if (data.about.compares)
 			this.load(data.tree.columns[data.about.events.length + event], 2);
 		this.total = this.self.slice();
@@ -45,6 +50,20 @@ export class Slice {
 		for (let i = 0; i < column.length; i += 3) {
 			this.self[4 * column[i] + offset] = column[i + 1];
 			this.self[4 * column[i] + offset + 1] = column[i + 2];
+		}
+	}
+
+	/**
+	 * @private
+	 * @param {number[]} column
+	 * @param {import("./data.js").Span} span
+	 */
+	loadSpan(column, { first, last }) {
+		for (let i = 0; i < column.length; i += 4) {
+			if (column[i] < first || column[i] > last)
+				continue;
+			this.self[4 * column[i + 1]] += column[i + 2];
+			this.self[4 * column[i + 1] + 1] += column[i + 3];
 		}
 	}
 

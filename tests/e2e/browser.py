@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 
 KEYS = {"Backspace": "\ue003", "Tab": "\ue004", "Enter": "\ue007", "Escape": "\ue00c",
+        "Shift": "\ue008",
         "Left": "\ue012", "Up": "\ue013", "Right": "\ue014", "Down": "\ue015"}
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage"]
@@ -61,7 +62,7 @@ class Browser:
     def open(self, path, scheme="light"):
         self.devtools("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.act("pointer", [{"type": "pointerMove", "x": 0, "y": 0, "duration": 0}])
-        self.call("/url", url=path.as_uri())
+        self.call("/url", url=path if isinstance(path, str) else path.as_uri())
 
     def evaluate(self, expression, *arguments):
         return self.call("/execute/sync", script=f"return {expression}", args=arguments)
@@ -89,6 +90,14 @@ class Browser:
 
     def hover(self, selector, text=None):
         self.act("pointer", [{"type": "pointerMove", "origin": self.find(selector, text), "x": 0, "y": 0, "duration": 0}])
+
+    def drag(self, start, end):
+        moves = [{"type": "pointerMove", "origin": self.find(selector), "x": 0, "y": 0, "duration": 0} for selector in [start, end]]
+        self.act("pointer", [moves[0], {"type": "pointerDown", "button": 0}, moves[1], {"type": "pointerUp", "button": 0}])
+
+    def press_with(self, held, key):
+        self.act("key", [{"type": kind, "value": KEYS[name]} for kind, name in
+                         [("keyDown", held), ("keyDown", key), ("keyUp", key), ("keyUp", held)]])
 
     def press(self, *keys):
         """Each is a key's name, or text to type."""
