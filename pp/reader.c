@@ -129,8 +129,9 @@ struct op_error *pp_reader_open(struct pp_reader *reader, struct op_tool *tool, 
 	add_directories("search-dirs", reader->search_dirs, &reader->sources.search_dirs, &tool->notes);
 	op_option_list(reader->base_dirs, &reader->sources.base_dirs);
 	reader->sources.search = &reader->side.search;
-	if (!reader->keeps_notes)
-		op_tool_flush_notes(tool);
+	if (reader->is_quiet)
+		op_strings_deinit(&tool->notes);
+	op_tool_flush_notes(tool);
 	return NULL;
 }
 

@@ -25,8 +25,8 @@ struct pp_reader {
 	char **source_map, **search_dirs, **base_dirs;
 	struct poptOption source_options[4];
 
-	bool keeps_notes; /* and does not print them once it is open */
-	uint64_t now;     /* what both sides' times count from */
+	bool is_quiet; /* drops the notes on opening */
+	uint64_t now;  /* what both sides' times count from */
 	struct pp_side side;
 	struct pp_side baseline; /* for a difference */
 	struct pp_sources sources;

@@ -84,7 +84,7 @@ static struct op_error *open_reader(struct job *job, bool is_page)
 
 	job->reader = *job->routes->options;
 	job->reader.now = op_now(CLOCK_REALTIME);
-	job->reader.keeps_notes = true;
+	job->reader.is_quiet = true;
 	if (job->compares)
 		OP_TRY(pp_reader_open_baseline(&job->reader, &job->tool, &job->base_arguments));
 	OP_TRY(pp_reader_open(&job->reader, &job->tool, &job->arguments));

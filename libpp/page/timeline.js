@@ -106,7 +106,8 @@ export class Timeline {
 		this.slots.forEach(({ start, end }, index) => {
 			const bar = this.bars[index], share = rates[index] ? Math.max(100 * rates[index] / highest, 3) : 0;
 			bar.style.setProperty("--share", `${share}%`);
-			bar.setAttribute("aria-label", `${isoTime(start)} to ${isoTime(end)}: ${count(sums[index].samples)} samples`);
+			bar.setAttribute("aria-label",
+				`${isoTime(start)} to ${isoTime(end)}: ${count(sums[index].samples)} samples`);
 		});
 	}
 

@@ -12,7 +12,7 @@ import time
 import test_stack_formats
 from browser import Browser
 from harness import BUILD, NOBODY, SOURCE, TOOLS, Case, DaemonCase
-from test_history import NIGHT, Windows, iso
+from test_selection import NIGHT, Windows, iso
 from test_report import NASTY
 
 TOOLS["opserve"] = BUILD / "pp/opserve"
