@@ -39,12 +39,34 @@ static bool survey_sections(struct opd_rules *rules)
 	return has_debug_frame;
 }
 
+/* Without a section for the tables, libdw reads the whole file to find them. */
+static bool is_read_whole(const struct op_elf *file)
+{
+	GElf_Shdr section;
+	GElf_Phdr segment;
+
+	if (op_elf_section(file, ".eh_frame", &section))
+		return false;
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_GNU_EH_FRAME)
+			return true;
+	return false;
+}
+
 struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t limit)
 {
 	OP_ELF struct op_elf *file = NULL;
 
 	if (op_failed(op_elf_create(fd, false, &file)) || !(arch = op_arch_of_file(arch, file->header.e_machine)))
 		return NULL;
+	bool is_whole = is_read_whole(file);
+
+	/* libelf leaks the sections that it has read before the whole. */
+	if (is_whole && file->size <= limit) {
+		op_elf_clear(&file);
+		if (op_failed(op_elf_create(fd, false, &file)) || !elf_rawfile(file->elf, NULL))
+			return NULL;
+	}
 	struct opd_rules *rules = xmalloc(sizeof(*rules));
 
 	*rules = (struct opd_rules){ .arch = arch, .file = file };
@@ -52,9 +74,8 @@ struct opd_rules *opd_rules_create(int fd, const struct op_arch *arch, size_t li
 	op_elf_segments(rules->file, &rules->segments);
 	bool has_debug_frame = survey_sections(rules);
 
-	/* Without section headers, libdw reads from the tables to the end of the file. */
-	if (!rules->file->header.e_shnum)
-		rules->table_bytes = rules->file->size;
+	if (is_whole)
+		rules->table_bytes = odb_saturating_add(rules->table_bytes, rules->file->size);
 	if (rules->table_bytes > limit)
 		rules->problem = "they do not fit --max-memory";
 	else if (!op_elf_unwind_tables_are_modest(rules->file))
