@@ -11,6 +11,7 @@
 
 #define MAGIC "OPSCOPE"
 #define END_MARK "END\n"
+#define MAX_UNPACKED (UINT64_C(8) << 30)
 
 enum { HEADER_SIZE = 16, TRAILER_SIZE = 16, MAX_TABLE = 16 << 20, COMPRESSION_LEVEL = 3 };
 enum { COMPRESSED = 1, REQUIRED = 2 };
@@ -47,11 +48,35 @@ struct op_error *odb_writer_add(struct odb_writer *writer, enum odb_section_type
 	return op_write_all(writer->fd, content, stored);
 }
 
+static void read_row(struct op_cursor *table, struct odb_section *section)
+{
+	section->type = op_read_varint(table);
+	section->flags = op_read_varint(table);
+	section->key = op_read_varint(table);
+	section->stored = op_read_varint(table);
+	section->size = op_read_varint(table);
+	section->checksum = op_read_uint(table, 8);
+}
+
+/* A small file can claim many sections that each unpack to the largest size. */
+static struct op_error *check_total(struct op_cursor table)
+{
+	struct odb_section section;
+
+	for (uint64_t left = MAX_UNPACKED; table.left; left -= section.size) {
+		read_row(&table, &section);
+		if (section.size > left)
+			return op_fail("its sections exceed the limit of %s in all", op_format_size(MAX_UNPACKED).text);
+	}
+	return NULL;
+}
+
 struct op_error *odb_writer_finish(struct odb_writer *writer)
 {
 	struct op_buffer *table = &writer->table;
 	uint64_t checksum = XXH64(table->items, table->count, 0);
 
+	OP_TRY(check_total(op_cursor_over(table->items + HEADER_SIZE, table->count - HEADER_SIZE, false)));
 	op_write_uint(table, table->count - HEADER_SIZE, 4);
 	op_write_uint(table, checksum, 8);
 	op_write_bytes(table, END_MARK, 4);
@@ -89,15 +114,11 @@ static struct op_error *parse_table(struct odb_reader *reader, struct op_cursor 
 {
 	uint64_t offset = HEADER_SIZE;
 
+	OP_TRY(check_total(in));
 	while (in.left && !in.bad) {
 		struct odb_section *section = OP_PUSH(&reader->sections);
 
-		section->type = op_read_varint(&in);
-		section->flags = op_read_varint(&in);
-		section->key = op_read_varint(&in);
-		section->stored = op_read_varint(&in);
-		section->size = op_read_varint(&in);
-		section->checksum = op_read_uint(&in, 8);
+		read_row(&in, section);
 		section->offset = offset;
 		in.bad |= section->stored > end - offset;
 		offset += section->stored;

@@ -332,6 +332,15 @@ static struct op_error *read_stacks(const struct odb_reader *reader, const struc
 	                                                          : op_fail("it is damaged: its stacks are invalid");
 }
 
+static bool lists_too_many(const struct odb_window *window)
+{
+	OP_EACH(event, &window->events)
+		if (event->tallies.count > MAX_LISTED)
+			return true;
+	return window->events.count > MAX_EVENTS || window->facts.count > MAX_LISTED ||
+	       window->notes.count > MAX_LISTED;
+}
+
 struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct odb_window *window)
 {
 	ODB_READER struct odb_reader reader = { 0 };
@@ -344,6 +353,10 @@ struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct
 	struct op_cursor in = op_buffer_cursor(&manifest);
 	for (struct odb_field field = { 0 }; odb_next_field(&in, &field);)
 		decode_field(&field, &decoder);
+	if (in.bad && lists_too_many(window))
+		return op_fail(
+			"it is damaged: its manifest lists more than %d events, facts, warnings or causes of loss",
+			MAX_LISTED);
 	if (in.bad)
 		return op_fail("it is damaged: its manifest is invalid");
 
