@@ -16,8 +16,10 @@ struct best {
 struct op_error *op_parse_match(char *text, enum op_match_key *key, const char **glob)
 {
 	static const char *const keys[] = { "midr", "pvr", "platform", "model", "architecture", NULL };
-	const char *name = op_trim(strsep(&text, "="));
 	unsigned choice = 0;
+
+	text = op_cut_comment(text);
+	const char *name = op_trim(strsep(&text, "="));
 
 	if (!text || !*(*glob = op_trim(text)))
 		return op_fail("a match is KEY=GLOB, such as match:pvr=8021*");

@@ -60,11 +60,11 @@ static uint64_t flag_bits(const struct op_mask_entry *entry)
 
 	op_split_list(entry && entry->flags ? entry->flags : "", &flags);
 	OP_EACH(flag, &flags)
-		bits |= strcasecmp(*flag, "edge") == 0  ? 1u << 18
-		        : strcasecmp(*flag, "any") == 0 ? 1u << 21
-		        : strcasecmp(*flag, "inv") == 0 ? 1u << 23
-		        : op_after(*flag, "cmask=")     ? (strtoul(*flag + 6, NULL, 16) & 0xff) << 24
-		                                        : 0;
+		bits |= strcasecmp(*flag, "edge") == 0         ? 1u << 18
+		        : strcasecmp(*flag, "any") == 0        ? 1u << 21
+		        : strcasecmp(*flag, "inv") == 0        ? 1u << 23
+		        : strncasecmp(*flag, "cmask=", 6) == 0 ? (strtoul(*flag + 6, NULL, 16) & 0xff) << 24
+		                                               : 0;
 	return bits;
 }
 

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { MAX_INCLUDE_DEPTH = 8, MAX_TABLE_FILES = 256, MAX_MASK_ENTRIES = 64, MAX_COUNTER = 255 };
+enum { MAX_TABLE_EVENTS = 16384, MAX_EVENT_ENTRIES = 1024 /* of all its masks */ };
 
 struct parser {
 	struct op_event_table *table;
@@ -127,6 +128,8 @@ static struct op_error *add_mask(const struct parser *parser, const char *name, 
 			continue;
 		if (into->name && into->type != mask->type)
 			return op_fail("the unit masks %s and %s are of different types", into->name, name);
+		if (into->entries.count + mask->entries.count > MAX_EVENT_ENTRIES)
+			return op_fail("an event's unit masks have at most %d entries in all", MAX_EVENT_ENTRIES);
 		if (!into->name) {
 			into->name = xstrdup(mask->name);
 			into->preset_name = op_copy(mask->preset_name);
@@ -142,13 +145,19 @@ static struct op_error *add_mask(const struct parser *parser, const char *name, 
 	return op_fail("the unit mask '%s' is not in unit_masks", name);
 }
 
+static struct op_error *parse_counters(const char *list, struct op_numbers *counters)
+{
+	OP_TRY(op_parse_numbers(list, MAX_COUNTER, counters));
+	return counters->count > MAX_COUNTER + 1 ? op_fail("a list has at most %d counters", MAX_COUNTER + 1) : NULL;
+}
+
 static struct op_error *set_counters(const struct parser *parser, const char *list, struct op_numbers *counters)
 {
 	if (strncasecmp(list, "cpuid", 5) != 0)
-		return op_parse_numbers(list, MAX_COUNTER, counters);
+		return parse_counters(list, counters);
 	OP_EACH(counter, &parser->counters)
 		*OP_PUSH(counters) = *counter;
-	OP_TRY(list[5] ? op_parse_numbers(list + 5, MAX_COUNTER, counters) : NULL);
+	OP_TRY(list[5] ? parse_counters(list + 5, counters) : NULL);
 	if (!parser->counters.count)
 		counters->count = 0;
 	return NULL;
@@ -202,8 +211,10 @@ static struct op_error *parse_event_line(struct parser *parser, char *line, bool
 	if (strncasecmp(line, "match:", 6) == 0)
 		return op_parse_match(line + 6, &key, &glob);
 	/* The table that was asked for knows its CPU better than one that it includes. */
-	if (strncasecmp(line, "counters:", 9) == 0 && !strchr(line + 9, ':'))
-		return parser->counters.count ? NULL : op_parse_numbers(line + 9, MAX_COUNTER, &parser->counters);
+	if (strncasecmp(line, "counters:", 9) == 0 && line[9 + strcspn(line + 9, ":#")] != ':')
+		return parser->counters.count ? NULL : parse_counters(op_cut_comment(line + 9), &parser->counters);
+	if (parser->table->events.count >= MAX_TABLE_EVENTS)
+		return op_fail("a table has at most %d events", MAX_TABLE_EVENTS);
 	struct op_table_event *event = OP_PUSH(&parser->table->events);
 	unsigned seen = 0, tag = 0;
 
@@ -291,7 +302,7 @@ static struct op_error *parse_file(struct parser *parser, const char *cpu_type, 
 
 		if (strncasecmp(line, "include:", 8) == 0) {
 			size_t first = parser->table->events.count;
-			char *names = line + 8;
+			char *names = op_cut_comment(line + 8);
 			const char *included = op_next_word(&names);
 
 			parser->depth++;

@@ -96,10 +96,11 @@ char *op_lines_next(struct op_lines *lines)
 	return NULL;
 }
 
+/* It comes with text that is pasted from a page. */
+static const char no_break_space[] = "\xc2\xa0";
+
 char *op_trim(char *text)
 {
-	static const char no_break_space[] = "\xc2\xa0"; /* comes with text that is pasted from a page */
-
 	while (isspace((unsigned char)*text) || op_after(text, no_break_space))
 		text += isspace((unsigned char)*text) ? 1 : 2;
 	for (char *end = text + strlen(text); end > text; *end = 0) {
@@ -113,9 +114,31 @@ char *op_trim(char *text)
 	return text;
 }
 
+/* How many bytes the blank at `text` has, or 0. */
+static size_t blank_at(const char *text)
+{
+	return *text == ' ' || *text == '\t' ? 1 : *text == *no_break_space && text[1] == no_break_space[1] ? 2 : 0;
+}
+
+char *op_cut_comment(char *text)
+{
+	for (char *c = text; *c; c++)
+		if (blank_at(c) && c[blank_at(c)] == '#')
+			c[blank_at(c)] = 0;
+	return op_trim(text);
+}
+
 char *op_next_word(char **rest)
 {
-	return strtok_r(*rest, " \t", rest);
+	while (blank_at(*rest))
+		*rest += blank_at(*rest);
+	char *word = *rest, *end = word;
+
+	while (*end && !blank_at(end))
+		end++;
+	*rest = end + blank_at(end);
+	*end = 0;
+	return *word ? word : NULL;
 }
 
 const char *op_after(const char *text, const char *prefix)

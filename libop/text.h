@@ -30,6 +30,8 @@ struct op_error *op_lines_init(struct op_lines *lines, struct op_buffer *content
 char *op_lines_next(struct op_lines *lines);
 
 char *op_trim(char *text);
+/* Trims it too. A comment starts at a # behind a blank. */
+char *op_cut_comment(char *text);
 /* Cuts the next blank-separated word off *rest, in place. NULL at the end. */
 char *op_next_word(char **rest);
 /* What follows `prefix` in `text`, or NULL. */
