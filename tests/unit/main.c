@@ -2,5 +2,5 @@
 
 int main(void)
 {
-	return test_store() + test_tracking() + test_replay() != 0;
+	return test_store() + test_properties() + test_limits() + test_tracking() + test_replay() != 0;
 }

@@ -23,6 +23,8 @@ static inline uint64_t next_random(uint64_t *state)
 }
 
 int test_store(void);
+int test_properties(void);
+int test_limits(void);
 int test_tracking(void);
 int test_replay(void);
 
