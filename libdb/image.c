@@ -10,7 +10,10 @@ enum { KIND = 1, PATH, BUILD_ID, CONTENT_HASH, SIZE, SEGMENT, RELEASE, PROBLEM, 
 struct op_error *odb_image_describe(struct odb_image *image, const struct op_elf *file)
 {
 	struct stat status;
+	GElf_Phdr first;
 
+	if (file->header.e_phnum && !gelf_getphdr(file->elf, 0, &first))
+		return op_fail("it is a broken ELF file (its program headers cannot be read)");
 	OP_TRY(op_elf_identity(file, &image->identity));
 	op_elf_segments(file, &image->segments);
 	image->size = file->size;

@@ -75,7 +75,7 @@ class Collecting(DaemonCase):
         self.assert_spun(self.symbols(program)["alpha"], 0.1)
         rows = self.count_by(lambda row: (row["image"], row["symbol"]), "-l", mapper)
         why = self.tool("opreport", "--why", mapper).stdout
-        for name, reason in [("text", "not an ELF file"), ("broken", "broken ELF|no executable segment"), ("shrunk", "changed|overwritten")]:
+        for name, reason in [("text", "not an ELF file"), ("broken", "broken ELF"), ("shrunk", "changed")]:
             self.assert_spun(rows[str(self.dir / name), "(no symbols)"], 0.1)
             self.assertRegex(why, rf"{self.dir / name}.*\n.*({reason})")
 

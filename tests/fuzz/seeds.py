@@ -77,7 +77,8 @@ def event_spec():
 
 def settings():
     yield (b"\xef\xbb\xbf# note\r\nfrequency = 97\nEVENT: cpu-clock,page-faults:1\n--callgraph\nseparate thread,cpu # why\ncpu = 0,2-3\n"
-           b"image = \"/bin/a\\,b,lib*\"\nidle\nwindow = 1.5m\nkeep_images = 'full'\nmax-memory = 64M\nno-vmlinux\n")
+           b"image = \"/bin/a\\,b,lib*\"\nidle\nwindow = 0.5m\nkeep_images = 'full'\nmax-memory = 64M\nno-vmlinux\n"
+           b"max-size = 1G\nmax-age = 30d\nresolution = 2m:2d,10m:14d\ncgroup = /system.slice/*\n")
 
 
 def profile_spec():
