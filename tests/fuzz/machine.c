@@ -4,6 +4,7 @@
 #include "daemon/track/code_log.h"
 #include "daemon/track/kallsyms.h"
 #include "daemon/track/procfs.h"
+#include "libop/cgroup.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <ftw.h>
@@ -55,6 +56,19 @@ FUZZ_TARGET(procfs)
 	OP_EACH(listed, &maps)
 		fuzz_touch(listed->map.path);
 	return maps.count;
+}
+
+/* A path, and then one pattern a line. */
+FUZZ_TARGET(cgroup)
+{
+	OP_FREE char *path = fuzz_text(fuzz_part(&in, '\n'));
+	OP_FREE char *name = op_cgroup_name(path);
+	OP_STRINGS struct op_strings patterns = { 0 };
+
+	fuzz_touch(name);
+	while (in.left)
+		op_strings_take(&patterns, fuzz_text(fuzz_part(&in, '\n')));
+	return op_cgroup_matches(&patterns, path);
 }
 
 FUZZ_TARGET(kallsyms)

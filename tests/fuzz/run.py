@@ -17,7 +17,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 import seeds  # noqa: E402
 
 RUNS = 3000
-SLOW_RUNS = {"perf_data": 600, "event_spec": 400, "window": 1500, "elf": 1500}
+SLOW_RUNS = {"perf_data": 600, "event_spec": 400, "settings": 1500}
 
 
 def fuzz(fuzzer: Path, target: str, scratch: Path, seconds: int, files: list[Path]) -> subprocess.CompletedProcess:
@@ -34,7 +34,8 @@ def fuzz(fuzzer: Path, target: str, scratch: Path, seconds: int, files: list[Pat
     for number, seed in enumerate(getattr(seeds, target)()):
         (corpus / f"seed-{number}").write_bytes(seed)
     done = run(*sorted(corpus.iterdir()), FUZZ_SEEDS="1")
-    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={SLOW_RUNS.get(target, RUNS)}"]
+    # Learning from comparisons would let random addresses into a seeded run.
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-use_cmp=0", f"-runs={SLOW_RUNS.get(target, RUNS)}"]
     return done if done.returncode else run(*length, "-reload=0", "-print_funcs=0", corpus)
 
 

@@ -103,6 +103,11 @@ def procfs():
            b"Uid:\t0\t0\t0\t5\n1 (a) b) S" + b" 1" * 22)
 
 
+def cgroup():
+    yield b"/system.slice/a\\x2db.service\nother\n/sys/fs/cgroup/system.slice"
+    yield b"/kubepods.slice/kubepods-pod12345678_1234_1234_1234_123456789012.slice/cri-containerd-" + b"ab" * 32 + b".scope\n" + b"ab" * 6
+
+
 def kallsyms():
     yield KALLSYMS
 
