@@ -18,7 +18,7 @@ libop_libop_a_SOURCES = \
 	libop/file.c libop/file.h libop/intern.c libop/intern.h libop/machine.c libop/machine.h \
 	libop/memory.c libop/memory.h libop/naming.c libop/naming.h libop/pfm.c libop/pfm.h libop/pmu.c \
 	libop/pmu.h libop/portable_table.h libop/text.c libop/text.h libop/tool.c libop/tool.h libop/tree.c \
-	libop/tree.h
+	libop/tree.h libop/when.c libop/when.h
 nodist_libop_libop_a_SOURCES = libop/portable_table.c
 libdb_libdb_a_SOURCES = \
 	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/head.c libdb/head.h \
@@ -86,11 +86,14 @@ libpp_libpp_a_SOURCES = \
 	libpp/demangle.h libpp/difference.c libpp/difference.h libpp/format/callgraph.c libpp/format/csv.c \
 	libpp/format/databases.c libpp/format/databases.h libpp/format/folded.c libpp/format/format.h \
 	libpp/format/graph.h libpp/format/header.c libpp/format/html.c libpp/format/html.h \
-	libpp/format/html_code.c libpp/format/html_data.c libpp/format/json.c libpp/format/json.h \
-	libpp/format/pprof.c libpp/format/summary.c libpp/format/svg.c libpp/format/table.c \
-	libpp/format/table.h libpp/format/why.c libpp/input.c libpp/input.h libpp/lines.c libpp/lines.h \
-	libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h libpp/sort.c libpp/sort.h libpp/spec.c \
-	libpp/spec.h libpp/symbols.c libpp/symbols.h libpp/tar_tree.c libpp/tar_tree.h
+	libpp/format/html_code.c libpp/format/html_data.c libpp/format/html_timeline.c libpp/format/json.c \
+	libpp/format/json.h libpp/format/pprof.c libpp/format/summary.c libpp/format/svg.c \
+	libpp/format/table.c libpp/format/table.h libpp/format/why.c libpp/hosts.c libpp/hosts.h \
+	libpp/input.c libpp/input.h libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h \
+	libpp/profile.c libpp/profile.h libpp/serve/live.c libpp/serve/live.h libpp/serve/metrics.c \
+	libpp/serve/metrics.h libpp/sort.c libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c \
+	libpp/symbols.h libpp/tar_tree.c libpp/tar_tree.h libpp/tickets.c libpp/tickets.h libpp/timeline.c \
+	libpp/timeline.h
 include libpp/page/page.am
 
 bin_PROGRAMS += daemon/opimport pp/opreport pp/opannotate pp/oparchive
@@ -117,8 +120,9 @@ nobase_dist_pkgdata_DATA = \
 	events/ppc64/architected_events_v1/events events/ppc64/power10/events events/ppc64/power7/events \
 	events/ppc64/power8/events events/ppc64/power8/unit_masks events/ppc64/power9/events
 dist_doc_DATA = \
-	README.md doc/archives.md doc/boards.md doc/events.md doc/format.md doc/internals.md doc/names.md \
-	doc/output.md doc/page.md doc/page.png doc/recording.md doc/stacks.md doc/testing.md
+	README.md doc/archives.md doc/boards.md doc/events.md doc/format.md doc/internals.md doc/limits.md \
+	doc/names.md doc/output.md doc/page.md doc/page.png doc/recording.md doc/service.md doc/serving.md \
+	doc/stacks.md doc/testing.md
 
 portable = $(srcdir)/events/generic/portable
 libop/portable_table.c: $(portable)/events $(portable)/unit_masks
@@ -140,8 +144,11 @@ uninstall-local:
 	for name in $(completed); do rm -f '$(DESTDIR)$(completiondir)'/$$name; done
 
 EXTRA_DIST = \
-	scripts/build scripts/completion.bash scripts/cross-build scripts/cross-libraries \
-	scripts/debian-fetch scripts/demo scripts/install-packages scripts/lint scripts/lint-page \
-	scripts/test
+	scripts/build scripts/check-packages scripts/completion.bash scripts/cross-build \
+	scripts/cross-libraries scripts/debian-fetch scripts/demo scripts/install-packages scripts/lint \
+	scripts/lint-page scripts/test
 
 include tests/tests.am
+include pp/opserve.am
+include service/service.am
+include tests/fuzz/fuzz.am
