@@ -66,11 +66,11 @@ static bool is_token(const char *token, const char *given)
 static bool has_token(const struct pp_http *http, struct MHD_Connection *connection)
 {
 	const char *value = header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
-	size_t scheme = strlen("Bearer ");
+	const char *bearer = strchrnul(value, ' ');
 	char *password = NULL;
 
-	if (strncasecmp(value, "Bearer ", scheme) == 0)
-		return is_token(http->token, value + scheme + strspn(value + scheme, " "));
+	if (strncasecmp(value, "Bearer ", strlen("Bearer ")) == 0)
+		return is_token(http->token, bearer + strspn(bearer, " "));
 	MHD_free(MHD_basic_auth_get_username_password(connection, &password));
 	bool matches = password && is_token(http->token, password);
 

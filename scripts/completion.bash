@@ -9,8 +9,9 @@ _opscope_values() {
 	*--sampler) echo auto perf ptrace ;;
 	*--separate) echo none thread cpu all ;;
 	*--keep-images) echo none names auto full ;;
-	*--unset) echo event cpu-type frequency callgraph sampler separate cpu image idle vmlinux window keep-images buffer-size stack-bytes max-memory ;;
-	*--by) echo app image symbol file line ;;
+	*--unset) echo event cpu-type frequency callgraph sampler separate cpu image idle vmlinux window keep-images buffer-size stack-bytes max-memory \
+		cgroup resolution max-size max-age group ;;
+	*--by) echo app image symbol file line cgroup host time ;;
 	*--sort) echo sample image app-name symbol debug vma ;;
 	*--merge) echo cpu lib tid tgid unitmask all ;;
 	*--demangle) echo none normal smart ;;
@@ -38,7 +39,7 @@ _opscope() {
 	else
 		if [[ $name == @(opreport|opannotate|oparchive) ]]; then
 			choices="archive: session: session-exclude: image: image-exclude: lib-image: event: count: unit-mask:
-				comm: tgid: tid: cpu:"
+				comm: tgid: tid: cpu: since: until: cgroup: host:"
 			mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
 		fi
 		_filedir
@@ -49,4 +50,4 @@ _opscope() {
 	return 0
 }
 
-complete -F _opscope opctl operf opscoped opimport opreport opannotate oparchive ophelp
+complete -F _opscope opctl operf opscoped opimport opreport opannotate oparchive ophelp opserve

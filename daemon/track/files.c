@@ -9,6 +9,7 @@
 
 #define DELETED " (deleted)"
 #define PIN_TIME OP_SECOND
+#define LONGEST_TICK (OP_SECOND / 100)
 #define IDLE_TIME (60 * OP_SECOND)
 
 enum { MAX_PINS = 256, MANY_FILES = 4096 };
@@ -234,7 +235,9 @@ struct opd_image *opd_files_bind(struct opd_files *files, uint32_t tid, struct o
 	/* A file that cannot be reached any more cannot be written either. */
 	if (has_failed && backing->checked_in != files->round)
 		return mapping->image ? mapping->image : backing->nameless;
-	if (time < backing->holds_since) {
+	/* A file's times are those of the last tick, so an older mapping may have shown the old content a little
+	 * longer. */
+	if (time < backing->holds_since + (mapping->since < backing->holds_since ? LONGEST_TICK : 0)) {
 		/* Under a running program, a new change time alone is that of a rename or a chmod. */
 		if (mapping->image && !backing->was_rewritten)
 			return mapping->image;

@@ -15,7 +15,6 @@ from harness import BUILD, NOBODY, SOURCE, TOOLS, Case, DaemonCase
 from test_selection import NIGHT, Windows, iso
 from test_report import NASTY
 
-TOOLS["opserve"] = BUILD / "pp/opserve"
 TOKEN = "correct-horse-battery"
 
 

@@ -83,6 +83,7 @@ def settings():
 
 def profile_spec():
     yield b"session:a,b\nevent:cycles\ncount:1000\nunit-mask:0\ntid:1,5-9\ncpu:all\ncomm:s*\nimage:/bin/*\nimage-exclude:a\\,b\nlib-image:libc*"
+    yield b"since:2026-03-01T02:10\nuntil:15m\ncgroup:nginx*\nhost:web?"
     yield b"sh\n{\narchive:old\n}\n{\nsession:new\n}"
 
 
