@@ -88,12 +88,13 @@ libpp_libpp_a_SOURCES = \
 	libpp/format/graph.h libpp/format/header.c libpp/format/html.c libpp/format/html.h \
 	libpp/format/html_code.c libpp/format/html_data.c libpp/format/html_timeline.c libpp/format/json.c \
 	libpp/format/json.h libpp/format/pprof.c libpp/format/summary.c libpp/format/svg.c \
-	libpp/format/table.c libpp/format/table.h libpp/format/why.c libpp/hosts.c libpp/hosts.h \
-	libpp/input.c libpp/input.h libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h \
-	libpp/profile.c libpp/profile.h libpp/serve/live.c libpp/serve/live.h libpp/serve/metrics.c \
-	libpp/serve/metrics.h libpp/sort.c libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c \
-	libpp/symbols.h libpp/tar_tree.c libpp/tar_tree.h libpp/tickets.c libpp/tickets.h libpp/timeline.c \
-	libpp/timeline.h
+	libpp/format/table.c libpp/format/table.h libpp/format/timed.c libpp/format/timed.h \
+	libpp/format/timed_json.c libpp/format/why.c libpp/hosts.c libpp/hosts.h libpp/input.c libpp/input.h \
+	libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h \
+	libpp/serve/live.c libpp/serve/live.h libpp/serve/metrics.c libpp/serve/metrics.h libpp/sort.c \
+	libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c libpp/symbols.h libpp/tar_tree.c \
+	libpp/tar_tree.h libpp/tickets.c libpp/tickets.h libpp/timed.c libpp/timed.h libpp/timeline.c \
+	libpp/timeline.h libpp/variables.c libpp/variables.h
 include libpp/page/page.am
 
 bin_PROGRAMS += daemon/opimport pp/opreport pp/opannotate pp/oparchive

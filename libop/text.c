@@ -270,6 +270,16 @@ struct op_error *op_parse_numbers(const char *text, uint64_t high, struct op_num
 	return NULL;
 }
 
+static int compare_numbers(const void *a, const void *b)
+{
+	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void op_numbers_sort(struct op_numbers *numbers)
+{
+	OP_SORT(numbers, compare_numbers);
+}
+
 bool op_numbers_contain(const struct op_numbers *numbers, uint64_t value)
 {
 	OP_EACH(number, numbers)

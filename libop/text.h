@@ -57,6 +57,7 @@ struct op_numbers {
 
 /* Appends a list such as 0,2-5, whose members are at most `high`. */
 struct op_error *op_parse_numbers(const char *text, uint64_t high, struct op_numbers *numbers);
+void op_numbers_sort(struct op_numbers *numbers);
 bool op_numbers_contain(const struct op_numbers *numbers, uint64_t value);
 
 struct op_short_text {

@@ -1,6 +1,7 @@
 #include "libpp/binary.h"
 
 #include "libpp/symbols.h"
+#include "libpp/variables.h"
 
 #include <errno.h>
 
@@ -17,6 +18,7 @@ void pp_binary_deinit(struct pp_binary *binary)
 	pp_lines_destroy(binary->lines);
 	pp_files_deinit(&binary->files);
 	odb_names_deinit(&binary->symbols);
+	odb_names_deinit(&binary->variables);
 	free(binary->frames.items);
 }
 
@@ -106,6 +108,18 @@ const struct odb_symbol *pp_binary_symbol(struct pp_binary *binary, uint64_t add
 	}
 	symbol = odb_names_symbol(pp_binary_symbols(binary), address);
 	return symbol ? symbol : bounded;
+}
+
+const struct odb_symbol *pp_binary_variable(struct pp_binary *binary, uint64_t address)
+{
+	read_resolved(binary);
+	OP_EACH(names, &binary->resolved)
+		if (odb_names_symbol(names, address))
+			return odb_names_symbol(names, address);
+	if (!binary->variables_read)
+		pp_variables_read(pp_binary_files(binary), &binary->variables);
+	binary->variables_read = true;
+	return odb_names_symbol(&binary->variables, address);
 }
 
 static void read_lines(struct pp_binary *binary)

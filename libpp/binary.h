@@ -12,10 +12,10 @@ struct pp_binary {
 	const struct pp_search *search;
 	const struct odb_image *image;
 
-	bool resolved_read, located, symbols_read, lines_read;
+	bool resolved_read, located, symbols_read, lines_read, variables_read;
 	OP_VEC(struct odb_names) resolved;
 	struct pp_files files;
-	struct odb_names symbols;
+	struct odb_names symbols, variables;
 	struct pp_lines *lines;
 	uint64_t lines_bias;
 	struct pp_frames frames; /* the last answer */
@@ -27,6 +27,8 @@ void pp_binary_deinit(struct pp_binary *binary);
 
 /* NULL if no function is known to hold the address. */
 const struct odb_symbol *pp_binary_symbol(struct pp_binary *binary, uint64_t address);
+/* The same for data. */
+const struct odb_symbol *pp_binary_variable(struct pp_binary *binary, uint64_t address);
 /* Innermost first, and maybe none. They last until the next call; their texts, as long as the binary. */
 const struct pp_frames *pp_binary_frames(struct pp_binary *binary, uint64_t address, bool inlines);
 /* The address as objdump shows it. Without a vmlinux, the kernel's stay offsets from _text. */

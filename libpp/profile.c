@@ -259,7 +259,7 @@ struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_wi
 	op_intern_deinit(&builder.points);
 	free(builder.wanted.items);
 	free(builder.point_indices.items);
-	if (!profile->rows.count)
+	if (!profile->rows.count && !window->timings.count)
 		return op_error_hint(op_fail("no sampled symbol passes the symbol filters"),
 		                     "opreport -l lists the symbols.");
 	return NULL;

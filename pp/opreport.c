@@ -3,6 +3,7 @@
 #include "libpp/difference.h"
 #include "libpp/format/databases.h"
 #include "libpp/format/graph.h"
+#include "libpp/format/timed.h"
 #include "libpp/sort.h"
 #include "pp/reader.h"
 
@@ -14,7 +15,7 @@ enum { MOST_TIME_ROWS = 60 };
 struct opreport {
 	struct pp_reader reader;
 	int symbols, details, debug_info, show_address, accumulated, global_percent, long_filenames, no_header;
-	int reverse_sort, inlines, why, databases, callgraph;
+	int reverse_sort, inlines, why, databases, callgraph, calls, locks;
 	char **output, **sort, **format, **by;
 
 	enum format chosen_format;
@@ -51,6 +52,11 @@ static bool shows_stacks(const struct opreport *self)
 	return self->callgraph || self->chosen_format >= FOLDED;
 }
 
+static bool is_timed(const struct opreport *self)
+{
+	return self->calls || self->locks;
+}
+
 static struct op_error *check_modes(const struct opreport *self)
 {
 	enum format format = self->chosen_format;
@@ -62,6 +68,10 @@ static struct op_error *check_modes(const struct opreport *self)
 		  "--why is a text report of its own" },
 		{ self->databases && (format > JSON || self->callgraph || self->compares),
 		  "--databases is a report of its own, in text or JSON" },
+		{ self->calls && self->locks, "--calls and --locks are two reports; the page has both" },
+		{ is_timed(self) && (format > CSV || self->symbols || self->details || self->callgraph || self->by ||
+		                     self->sort || self->why || self->databases || self->compares),
+		  "--calls and --locks are reports of their own, in text, JSON or CSV" },
 		{ shows_stacks(self) && (self->details || self->by || self->sort),
 		  "call stacks go with none of --details, --by and --sort" },
 		{ self->reader.threshold && (format == FOLDED || format == PPROF),
@@ -98,9 +108,10 @@ static struct op_error *parse_grain(struct opreport *self, unsigned *grain)
 static struct op_error *choose_rows(struct opreport *self, const struct pp_order *order)
 {
 	struct pp_profile_options *options = &self->reader.profile_options;
-	unsigned grain = self->symbols || self->details || self->inlines || self->why || shows_stacks(self)
-	                         ? PP_BY_SYMBOL
-	                         : PP_SUMMARY;
+	unsigned grain =
+		self->symbols || self->details || self->inlines || self->why || shows_stacks(self) || is_timed(self)
+			? PP_BY_SYMBOL
+			: PP_SUMMARY;
 
 	OP_TRY(parse_grain(self, &grain));
 	if (grain == PP_BY_TIME && self->compares)
@@ -135,7 +146,7 @@ static struct op_error *choose_rows(struct opreport *self, const struct pp_order
 	options->lines = self->debug_info || sorts_by(order, PP_SORT_DEBUG) || self->chosen_format == HTML;
 	options->inlines = self->inlines && self->chosen_format < FOLDED;
 	/* A graph, or --why, has no room for a column per thread or CPU. */
-	if (self->chosen_format >= FOLDED || self->why)
+	if (self->chosen_format >= FOLDED || self->why || is_timed(self))
 		options->merging.cpu = options->merging.tgid = true;
 	return NULL;
 }
@@ -190,11 +201,38 @@ static struct op_error *write_rows(struct opreport *self, struct pp_profile *pro
 	return op_output_close(path, out);
 }
 
+static struct op_error *write_timed(struct opreport *self, struct pp_profile *profile, const struct pp_layout *layout)
+{
+	const struct pp_profile_options *typed = &self->reader.profile_options;
+	const struct pp_timed_filter filter = { &typed->include_symbols, &typed->exclude_symbols, layout->threshold };
+	const char *path = op_option_last(self->output);
+	PP_TIMED struct pp_timed rows = { 0 };
+	PP_TIMED struct pp_timed tree = { 0 };
+	struct pp_probe_cost cost;
+	FILE *out;
+
+	pp_timed_init(&rows, profile, self->locks ? PP_LOCKS : PP_FUNCTIONS, &filter);
+	if (self->calls)
+		pp_timed_init(&tree, profile, PP_CALL_TREE, &filter);
+	if (!rows.rows.count)
+		return op_error_hint(
+			op_fail("the selection has no %s", self->locks ? "locks" : "calls of probed functions"),
+			"%s with %s.",
+			pp_probe_cost(profile->window, &cost) ? "Widen it, or run the workload" : "Record",
+			self->locks ? "--locks" : "--probe=IMAGE:FUNCTION");
+	OP_TRY(op_output_open(path, &out));
+	(self->chosen_format == JSON ? pp_format_timed_json
+	 : self->chosen_format == CSV
+	         ? pp_format_timed_csv
+	         : pp_format_timed)(out, profile, (struct pp_timed[]){ rows, tree }, 1 + self->calls, layout);
+	return op_output_close(path, out);
+}
+
 static struct op_error *load(const struct opreport *self, struct pp_side *side,
                              const struct pp_profile_options *options, struct odb_window *merged,
                              struct pp_profile *profile)
 {
-	side->input.stacks = shows_stacks(self);
+	side->input.stacks = shows_stacks(self) || is_timed(self);
 	side->input.sums =
 		options->grain == PP_SUMMARY || options->grain <= PP_BY_IMAGE ||
 		(pp_is_by_label(options->grain) && !options->include_symbols.count && !options->exclude_symbols.count);
@@ -230,7 +268,7 @@ static struct op_error *report(struct opreport *self, struct op_tool *tool)
 	};
 
 	/* The symbol filters then choose whole stacks, by any of their functions. */
-	if (shows_stacks(self))
+	if (shows_stacks(self) || is_timed(self))
 		options.include_symbols = options.exclude_symbols = (struct op_strings){ 0 };
 	if (self->compares)
 		OP_TRY(op_error_prefix(load(self, &self->reader.baseline, &options, &earlier, &baseline),
@@ -239,10 +277,12 @@ static struct op_error *report(struct opreport *self, struct op_tool *tool)
 	if (self->compares)
 		OP_TRY(pp_profile_compare(&profile, &baseline));
 	pp_sort_rows(&profile, &self->order);
-	OP_TRY(shows_stacks(self) ? write_stacks(self, tool, &profile, &layout) : write_rows(self, &profile, &layout));
+	OP_TRY(is_timed(self)       ? write_timed(self, &profile, &layout)
+	       : shows_stacks(self) ? write_stacks(self, tool, &profile, &layout)
+	                            : write_rows(self, &profile, &layout));
 	if (format == CSV || format == FOLDED || (format != JSON && self->no_header))
 		pp_header_notes(&profile, &tool->notes);
-	if (!self->why)
+	if (!self->why && !is_timed(self))
 		pp_profile_advise(&profile, &tool->notes);
 	return NULL;
 }
@@ -297,6 +337,8 @@ int main(int argc, const char **argv)
 		OP_OPTION("by", 0, &self.by, "WHAT",
 		          "a row for each app, image, symbol, file, line, cgroup, host or time[:STEP]"),
 		OP_FLAG("inline", 0, &self.inlines, "inlined functions get their own rows"),
+		OP_FLAG("calls", 0, &self.calls, "counts and times of the functions that --probe named"),
+		OP_FLAG("locks", 0, &self.locks, "waits and holds of each lock, by thread and call site"),
 		OP_FLAG("why", 0, &self.why, "explain the samples that have no name"),
 		OP_FLAG("databases", 0, &self.databases, "list each window's per-image databases"),
 		POPT_TABLEEND,

@@ -6,12 +6,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { TRIAL_HITS = 200, UNSUPPORTED = 524 /* the kernel's ENOTSUPP */, CLOSERS = 32 };
+enum { TRIAL_HITS = 200, UNSUPPORTED = 524 /* the kernel's ENOTSUPP */ };
 
 static struct op_error *make_attr(const struct opd_channels *channels, const struct opd_site *site, const char *path,
                                   struct perf_event_attr *attr)
@@ -130,7 +129,7 @@ static void measure_cost(const struct opd_channels *channels, struct odb_window 
 	}
 	OP_FREE char *cost = op_format("%" PRIu64, (op_now(CLOCK_THREAD_CPUTIME_ID) - start) / TRIAL_HITS);
 
-	op_facts_set(&manifest->facts, "probe-cost", cost);
+	op_facts_set(&manifest->facts, ODB_PROBE_COST, cost);
 }
 
 struct op_error *opd_probes_attach(struct opd_probes *probes, struct opd_channels *channels,
@@ -142,6 +141,7 @@ struct op_error *opd_probes_attach(struct opd_probes *probes, struct opd_channel
 	size_t first = channels->tracking.count;
 
 	calls.unit = NULL;
+	calls.period = 1;
 	if (channels->config->probes.count)
 		probes->call_event = odb_window_add_event(manifest, &calls);
 	if (channels->config->locks)
@@ -161,33 +161,35 @@ struct op_error *opd_probes_attach(struct opd_probes *probes, struct opd_channel
 	return probes->ids.used ? NULL : op_fail("%s", manifest->notes.items[manifest->notes.count - 1]);
 }
 
-struct closing {
-	OP_VEC(int) fds;
-	_Atomic size_t next;
-};
-
-static void *close_some(void *self)
+/* Keeps only the probes, until the pipe says that nobody else has them. */
+static __attribute__((noreturn)) void linger(const struct opd_channels *channels, int pipe)
 {
-	struct closing *closing = self;
+	OP_FREE_ITEMS struct op_numbers kept = { 0 };
+	uint64_t fd = 0;
+	char byte;
 
-	for (size_t i; (i = closing->next++) < closing->fds.count;)
-		close(closing->fds.items[i]);
-	return NULL;
+	*OP_PUSH(&kept) = pipe;
+	OP_EACH(channel, &channels->tracking)
+		for (size_t i = 0; channel->layout.samples_are == OPD_HIT && i < channel->fds.count; i++)
+			*OP_PUSH(&kept) = channel->fds.items[i];
+	op_numbers_sort(&kept);
+	OP_EACH(next, &kept) {
+		for (; fd < *next; fd++)
+			close((int)fd);
+		fd++;
+	}
+	closefrom((int)fd);
+	_exit(read(pipe, &byte, 1) < 0);
 }
 
 void opd_probes_detach(struct opd_channels *channels)
 {
-	OP_FREE_ITEMS struct closing closing = { 0 };
-	pthread_t closers[CLOSERS];
-	size_t started = 0;
+	int ends[2];
+	bool has_pipe = opd_config_has_probes(channels->config) && pipe2(ends, O_CLOEXEC) == 0;
 
-	OP_EACH(channel, &channels->tracking)
-		while (channel->layout.samples_are == OPD_HIT && channel->fds.count > 1)
-			*OP_PUSH(&closing.fds) = channel->fds.items[--channel->fds.count];
-	while (started < OP_MIN(CLOSERS, closing.fds.count) &&
-	       pthread_create(&closers[started], NULL, close_some, &closing) == 0)
-		started++;
-	close_some(&closing);
-	while (started)
-		pthread_join(closers[--started], NULL);
+	if (has_pipe && fork() == 0)
+		linger(channels, ends[0]);
+	opd_channels_deinit(channels);
+	for (size_t i = 0; has_pipe && i < OP_COUNT(ends); i++)
+		close(ends[i]);
 }

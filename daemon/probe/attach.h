@@ -14,7 +14,10 @@
 /* Adds a channel for each CPU, and to `manifest` the events and the cost of a hit. */
 struct op_error *opd_probes_attach(struct opd_probes *probes, struct opd_channels *channels,
                                    struct odb_window *manifest);
-/* Closing each event waits for the kernel, so this closes many at once. */
+/*
+ * Deinitializes the channels. The kernel takes tens of milliseconds to close each probe of each CPU, one after the
+ * other, so that is left to a child which does nothing else.
+ */
 void opd_probes_detach(struct opd_channels *channels);
 
 #endif

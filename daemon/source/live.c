@@ -209,7 +209,6 @@ static void destroy(struct opd_source *source)
 	opd_hotplug_deinit(&((struct live *)source)->hotplug);
 	opd_probes_detach(&((struct live *)source)->channels);
 	opd_probes_deinit(&((struct live *)source)->probes);
-	opd_channels_deinit(&((struct live *)source)->channels);
 	free(source);
 }
 

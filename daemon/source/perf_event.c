@@ -142,7 +142,8 @@ struct perf_event_attr opd_attr_for_cpu(struct perf_event_attr attr, unsigned cp
 struct odb_event opd_timed_event(const char *name, const char *description)
 {
 	return (struct odb_event){ (char *)name,          (char *)description, (char *)"No unit mask",
-		                   (char *)"nanoseconds", .kernel = true,      .user = true };
+		                   (char *)"nanoseconds", .period = 1000,      .kernel = true,
+		                   .user = true };
 }
 
 bool opd_is_timer(const struct op_event_spec *spec)

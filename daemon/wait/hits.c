@@ -235,8 +235,7 @@ void opd_hits_take(struct opd_hits *hits, const struct opd_record *record)
 		check_library(hits, record);
 	} else if (record->type == OPD_TALLY && record->event == hits->probes->hit_event &&
 	           record->tally.kind == ODB_LOST) {
-		op_note(&hits->counter->batch.window.notes, "hits of probes were lost, so the figures of calls and "
-		                                            "locks are incomplete; raise --buffer-size, or probe less");
+		op_note(&hits->counter->batch.window.notes, ODB_HITS_LOST);
 		opd_by_thread_visit(&hits->stories, end_story, hits);
 	}
 }

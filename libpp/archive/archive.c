@@ -6,6 +6,7 @@
 #include "libpp/annotate/heat.h"
 #include "libpp/archive/describe.h"
 #include "libpp/sort.h"
+#include "libpp/timed.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -93,11 +94,6 @@ static struct op_error *add_kept(struct pp_archive *archive, const struct odb_im
 	return add(archive, kind == ODB_KEPT_WHOLE ? PP_BINARIES : PP_NAMES, path, fd, NULL, NULL);
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-	return OP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static void add_address(struct pp_binary *binary, uint64_t offset, struct op_numbers *addresses)
 {
 	uint64_t address;
@@ -124,8 +120,19 @@ static void list_addresses(const struct pp_profile *profile, const struct odb_im
 		OP_EACH(node, &profile->window->stacks.nodes)
 			if (node->image == i)
 				add_address(&profile->binaries[index], node->offset, addresses);
+		OP_EACH(timing, &profile->window->timings) {
+			const struct odb_node *node = &profile->window->stacks.nodes.items[timing->key.node];
+			uint64_t address;
+			const struct odb_symbol *lock =
+				timing->key.kind != ODB_CALL && node->image == i
+					? pp_lock_variable(&profile->binaries[index], node, &address)
+					: NULL;
+
+			if (lock)
+				*OP_PUSH(addresses) = lock->start;
+		}
 	}
-	OP_SORT(addresses, compare_numbers);
+	op_numbers_sort(addresses);
 }
 
 static struct op_error *add_resolved(struct pp_archive *archive, const struct pp_profile *profile,
@@ -142,6 +149,8 @@ static struct op_error *add_resolved(struct pp_archive *archive, const struct pp
 		const struct odb_symbol *symbol = pp_binary_symbol(binary, *address);
 		const struct pp_frames *frames = pp_binary_frames(binary, *address, true);
 
+		if (!symbol && profile->window->timings.count)
+			symbol = pp_binary_variable(binary, *address);
 		if (symbol && symbol->start == *address)
 			odb_names_add_symbol(&names, *symbol);
 		OP_EACH(frame, frames)

@@ -20,20 +20,25 @@ static void next_cell(struct sheet *sheet)
 }
 
 /* A spreadsheet would run a cell that starts like a formula, so an apostrophe goes first. */
-static void text_cell(struct sheet *sheet, const char *raw)
+void pp_csv_text(FILE *out, const char *raw)
 {
 	OP_FREE char *text = op_escape(raw, false);
 	char first = text[strspn(text, " ")];
 	const char *quote = strpbrk(text, ",;\"") ? "\"" : "";
 
-	next_cell(sheet);
-	fprintf(sheet->out, "%s%s", quote, first && strchr("=+-@", first) ? "'" : "");
+	fprintf(out, "%s%s", quote, first && strchr("=+-@", first) ? "'" : "");
 	for (const char *c = text; *c; c++) {
 		if (*c == '"')
-			fputc('"', sheet->out);
-		fputc(*c, sheet->out);
+			fputc('"', out);
+		fputc(*c, out);
 	}
-	fputs(quote, sheet->out);
+	fputs(quote, out);
+}
+
+static void text_cell(struct sheet *sheet, const char *raw)
+{
+	next_cell(sheet);
+	pp_csv_text(sheet->out, raw);
 }
 
 static void address_cell(struct sheet *sheet, struct pp_binary *binary, bool known, uint64_t address)

@@ -27,6 +27,8 @@ void pp_header_lines(const struct pp_profile *profile, struct op_strings *lines)
 void pp_print_header(FILE *out, const struct pp_profile *profile, const char *prefix);
 /* For formats without a header: the losses and warnings as notes. */
 void pp_header_notes(const struct pp_profile *profile, struct op_strings *notes);
+/* One cell of CSV, quoted as it needs. */
+void pp_csv_text(FILE *out, const char *raw);
 /* Seven characters wide, as OProfile has it. */
 struct op_short_text pp_format_percent(double percent);
 /* The innermost line at an address; the file is "" if there is none. */

@@ -1,4 +1,4 @@
-#include "libpp/format/format.h"
+#include "libpp/format/timed.h"
 
 #include <inttypes.h>
 
@@ -110,6 +110,21 @@ static char *describe_widening(const struct pp_profile *profile)
 	return pp_span_is_widened(spec->span, profile->window->utc) ? pp_span_text(spec->span) : NULL;
 }
 
+static void describe_probes(const struct odb_window *window, struct op_strings *lines)
+{
+	struct pp_probe_cost cost;
+
+	if (!pp_probe_cost(window, &cost) || !cost.each)
+		return;
+	OP_FREE char *others = op_format("; %" PRIu64 " more cost processes outside the scope %s", cost.foreign_hits,
+	                                 pp_format_duration(cost.foreign_hits * cost.each).text);
+
+	op_strings_take(lines,
+	                op_format("Probes: %" PRIu64 " hits at about %s each cost %s, which the times include%s",
+	                          cost.hits, pp_format_duration(cost.each).text,
+	                          pp_format_duration(cost.hits * cost.each).text, cost.foreign_hits ? others : ""));
+}
+
 static void describe_recording(const struct pp_profile *profile, bool is_baseline, struct op_strings *lines)
 {
 	const struct odb_window *window = profile->window;
@@ -127,6 +142,7 @@ static void describe_recording(const struct pp_profile *profile, bool is_baselin
 		                                 is_baseline ? "Baseline widened" : "Widened", asked));
 	OP_EACH(event, &profile->columns.events)
 		op_strings_take(lines, describe_account(event, is_baseline ? "Baseline samples" : "Samples"));
+	describe_probes(window, lines);
 	OP_EACH(note, &window->notes)
 		op_note(lines, "Warning: %s", *note);
 }
@@ -156,6 +172,14 @@ void pp_print_header(FILE *out, const struct pp_profile *profile, const char *pr
 		op_print_line(out, "%s%s", prefix, *line);
 }
 
+static bool has_trouble(const struct odb_event *event)
+{
+	OP_EACH(tally, &event->tallies)
+		if (tally->count && tally->kind != ODB_SET_ASIDE && !op_after(tally->cause, ODB_PROBE_HIT))
+			return true;
+	return false;
+}
+
 void pp_header_notes(const struct pp_profile *profile, struct op_strings *notes)
 {
 	OP_FREE char *asked = describe_widening(profile);
@@ -167,7 +191,7 @@ void pp_header_notes(const struct pp_profile *profile, struct op_strings *notes)
 	OP_EACH(event, &profile->columns.events) {
 		OP_FREE char *account = odb_event_account(&event->sum);
 
-		if (odb_event_total(&event->sum, ODB_LOST) || odb_event_total(&event->sum, ODB_INCIDENT))
+		if (has_trouble(&event->sum))
 			op_note(notes, "warning: samples of %s: %s", event->first->name, account);
 	}
 	OP_EACH(note, &profile->window->notes)

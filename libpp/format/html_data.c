@@ -2,6 +2,7 @@
 #include "libpp/difference.h"
 #include "libpp/format/html.h"
 #include "libpp/format/json.h"
+#include "libpp/format/timed.h"
 
 #include <inttypes.h>
 
@@ -188,6 +189,7 @@ void pp_page_data(FILE *out, struct pp_calls *calls, const struct pp_graph_optio
 	fputc('{', out);
 	put_member(out, "functions", writer.described);
 	put_member(out, "code", pp_page_code(calls->profile, &writer.functions, options->sources));
+	put_member(out, "timed", pp_page_timed(calls->profile));
 	/* After the code, since reading sources may leave notes. */
 	put_member(out, "about", describe(calls->profile, options));
 	fputs("\"tree\":", out);

@@ -6,6 +6,7 @@ import { count, describeCost, fill, make, part } from "./dom.js";
 import { Flame } from "./flame.js";
 import { Slice } from "./slice.js";
 import { FunctionTable } from "./table.js";
+import { showTimed } from "./timed.js";
 import { Timeline, offerSpans } from "./timeline.js";
 
 /** @param {import("./data.js").About} about */
@@ -52,6 +53,7 @@ export class App {
 		const { data } = this.slice, apps = applicationOptions(this.slice);
 		document.title = `${apps[0].text}${apps.length > 1 ? ` and ${apps.length - 1} more` : ""} - opscope`;
 		showAbout(data.about);
+		showTimed(data.timed);
 		if (data.about.served)
 			offerSpans();
 		fill(this.application, [new Option("All", `${NONE}`, true, true), ...apps]);

@@ -1,4 +1,4 @@
-// What libpp/format/html_data.c, html_code.c and html_timeline.c write, and the call tree unpacked from it.
+// What libpp/format/html_data.c, html_code.c, html_timeline.c and timed_json.c write, and the call tree unpacked from it.
 
 /**
  * @typedef {object} Data
@@ -7,10 +7,14 @@
  * @property {{listings: Listing[], files: SourceFile[]}} code
  * @property {{nodes: number[], columns: number[][]}} tree Each node is a depth and a function, in preorder. A column
  *     is triples of node, samples and weight. There is one an event; in a difference, the baseline's follow.
+ * @property {Timed[]} timed
  * @property {?{slots: Slot[], columns: number[][]}} timeline A column is fours of slot, node, samples and weight.
  *
  * @typedef {{start: number, end: number}} Slot In seconds since 1970.
  * @typedef {{first: number, last: number}} Span Of slots.
+ *
+ * @typedef {{title: string, depth: number, cells: string[]}} TimedRow
+ * @typedef {{title: string, headings: string[], rows: TimedRow[], leftOut: number}} Timed
  *
  * @typedef {object} About
  * @property {string[]} header

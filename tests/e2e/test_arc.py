@@ -39,7 +39,7 @@ class ReadingAhead(Case):
     def test_rules_equal_the_compilers(self):
         for flags in ["-O0", "-O2", "-Os", "-O2 -fno-omit-frame-pointer", "-Os -mcode-density-frame", "-O2 -fPIC", "-O2 -mcpu=arc700"]:
             verdicts = collections.defaultdict(list)
-            for source in ["board.c", "lives.c", "signals.c", "loads.c", "init.c"]:
+            for source in ["board.c", "lives.c", "signals.c", "loads.c", "waits.c"]:
                 binary = self.build(source, "program", *flags.split(), "-nostdlib", "-shared", "-fPIC", *["-lgcc"] * ("-Os" in flags), compiler=GCC)
                 for verdict, found in self.compare(binary, ".debug_frame").items():
                     verdicts[verdict] += [(source, *item) for item in found]

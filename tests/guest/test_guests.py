@@ -8,6 +8,7 @@ from pathlib import Path
 from boards import BoardChecks
 from guest import Guest, cross_built, fetched
 from harness import Case
+from waits import PROBES, WaitChecks, truth_in
 
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
 
@@ -31,6 +32,7 @@ class Booted(BoardChecks):
         guest = Guest(cls.home, cls.architecture)
         guest.compile("board.c", "board", *cls.flags)
         guest.compile("signals.c", "signals")
+        guest.compile("waits.c", "waits")
         cls.prepare(guest)
         cls.where = [f"--root={guest.root}"]
         cls.jobs = guest.run(cls.emulator(), cls.console, {
@@ -94,10 +96,28 @@ class Booted(BoardChecks):
         self.assertEqual(self.jobs["signals"].status, 42, self.jobs["signals"].output)
 
 
-class AArch64(Booted, Case):
+class Probed(WaitChecks):
+    """An emulated CPU takes a good part of a millisecond for a hit, which the program's own clock does not see."""
+    probe_jobs = {"calls": f"operf -d /out/calls {' '.join(PROBES)} waits calls 5", "locks": "operf -d /out/locks --locks waits locks",
+                  "blocked": "operf -d /out/blocked --off-cpu waits blocked"}
+
+    def test_calls(self):
+        self.use("calls", "calls")
+        self.assert_calls(self.jobs["calls"].output, rounds=5)
+
+    def test_locks(self):
+        self.use("locks", "locks")
+        self.assert_locks(self.jobs["locks"].output)
+
+    def test_blocked_time(self):
+        self.use("blocked", "blocked")
+        self.assert_time(self.blocked_in()["reading"], truth_in(self.jobs["blocked"].output)["reading"][1])
+
+
+class AArch64(Booted, Probed, Case):
     architecture, console, cpu_type, event = "aarch64", "ttyAMA0", "arm/armv8-ca57", "CPU_CYCLES"
     objdump = ["aarch64-linux-gnu-objdump"]
-    more_jobs = {**recording("narrow", "--event=armv8_pmuv3/cpu_cycles/ --callgraph", "narrow 1"),
+    more_jobs = {**Probed.probe_jobs, **recording("narrow", "--event=armv8_pmuv3/cpu_cycles/ --callgraph", "narrow 1"),
                  "narrow ptrace": "operf -d /out/narrow-ptrace --sampler=ptrace --callgraph narrow 1.5",
                  "offline at first": f"> {ONLINE} 0",
                  "start hotplug": "opctl --session-dir=/out/hotplug --start --event=cpu-clock --separate=cpu",
@@ -134,10 +154,10 @@ class AArch64(Booted, Case):
         self.assertIn("Did you mean L1D_CACHE_REFILL?", self.jobs["misspelt"].output)
 
 
-class Power(Booted, Case):
+class Power(Booted, Probed, Case):
     architecture, console, cpu_type, event = "powerpc64le", "hvc0", "ppc64/power9", "PM_CYC"
     objdump = ["powerpc64le-linux-gnu-objdump"]
-    more_jobs = recording("instructions", "--event=PM_INST_CMPL:1000000", "board 1")
+    more_jobs = {**Probed.probe_jobs, **recording("instructions", "--event=PM_INST_CMPL:1000000", "board 1")}
     machine = "-M pseries,x-vof=on -cpu power9 -m 1G -vga none".split()
 
     @classmethod
