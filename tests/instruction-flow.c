@@ -29,7 +29,7 @@ int main(int argc, char **argv)
 
 			op_read_bytes(&code, at - text.sh_addr);
 			if ((step = arch->read_flow(code, at, &flow)))
-				printf("%" PRIx64 " %s\n", at,
+				printf("%" PRIx64 " %" PRIx64 " %s\n", function->start, at,
 				       flow.kind == OP_RETURNS || flow.kind == OP_MAY_RETURN ? "returns" : "other");
 		}
 	}

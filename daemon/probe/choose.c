@@ -196,9 +196,18 @@ static bool add_locks_of(struct chooser *chooser, const struct opd_scope_file *f
 	OP_ELF struct op_elf *elf = NULL;
 	GElf_Sym symbol;
 
-	if (op_failed(opd_scope_open(chooser->host, file->path, &elf)) ||
-	    !op_elf_symbol(elf, "pthread_mutex_lock", &symbol) || symbol.st_shndx == SHN_UNDEF ||
-	    (!opd_is_thread_library(file->name) && op_elf_section_bytes(elf, ".dynsym").left > 2 * sizeof(symbol)) ||
+	if (op_failed(opd_scope_open(chooser->host, file->path, &elf)))
+		return false;
+	bool is_static = op_elf_section_bytes(elf, ".dynsym").left <= 2 * sizeof(symbol);
+
+	if (!op_elf_symbol(elf, "pthread_mutex_lock", &symbol) || symbol.st_shndx == SHN_UNDEF) {
+		if (is_static)
+			op_note(chooser->notes,
+			        "locks in %s are not probed: it is static, and has no symbol pthread_mutex_lock",
+			        file->name);
+		return false;
+	}
+	if ((!is_static && !opd_is_thread_library(file->name)) ||
 	    op_failed(opd_target_init(&target, chooser->host, chooser->arch, file)))
 		return false;
 	chooser->target = &target;

@@ -76,7 +76,7 @@ class Calls(ProbeCase):
             self.skipTest("systemtap-sdt-dev is not installed")
         (self.dir / "versions").write_text("OLD { global: work; chosen; local: *; }; NEW { global: work; } OLD;")
         library = self.build("entries.c", "libentries.so", "-shared", "-fPIC", "-DLIBRARY", "-Wl,--version-script=versions")
-        program = self.build("entries.c", "entries", library)
+        program = self.build("entries.c", "entries", "-L.", "-lentries", "-Wl,-rpath,$ORIGIN")
         self.run_command("objcopy", "--only-keep-debug", program, "entries.debug")
         self.run_command("objcopy", "--strip-all", "--add-gnu-debuglink=entries.debug", program)
         self.run_command("strip", library)
@@ -174,9 +174,11 @@ class Instructions(DaemonCase):
                                       ("ppc64le", "powerpc64le-linux-gnu-", r"b(\w\w|dn?z)?lr[+-]?")]:
             self.need(f"{prefix}gcc")
             library = self.run_command(f"{prefix}gcc", "-print-file-name=libc.so.6").stdout.strip()
-            listing = subprocess.run([f"{prefix}objdump", "-d", "-j.text", "--no-show-raw-insn", library], capture_output=True, text=True).stdout
+            listing = subprocess.run([f"{prefix}objdump", "-dz", "-j.text", "--no-show-raw-insn", library], capture_output=True, text=True).stdout
             theirs = {int(address, 16): text for address, text in re.findall(r"^ +(\w+):\t(.*)", listing, re.MULTILINE)}
-            ours = {int(address, 16): kind for address, kind in map(str.split, self.run_command("instruction-flow", name, library).stdout.splitlines())}
+            lines = map(str.split, self.run_command("instruction-flow", name, library).stdout.splitlines())
+            # The unwind table of x86's signal trampoline begins a byte before its code.
+            ours = {int(address, 16): kind for function, address, kind in lines if int(function, 16) in theirs}
             with self.subTest(prefix):
                 self.assertGreater(len(ours), 0.9 * len(theirs))
                 self.assertEqual(sorted(ours.keys() - theirs.keys())[:9], [])

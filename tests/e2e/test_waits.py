@@ -49,11 +49,11 @@ class Locks(ProbeCase):
         self.assertIn("busy_lock", browser.texts("#timed tbody td")[0])
         self.assertEqual(browser.complaints(), [])
 
-    def test_a_stripped_static_program_is_refused_and_one_with_symbols_works(self):
+    def test_a_static_program_needs_its_symbols(self):
         program = self.build("waits.c", "waits", "-static")
         self.assert_locks(self.operf("--locks", program, "locks").stdout)
         self.run_command("strip", program)
-        self.refused("operf", "--locks", program, "locks", saying="lock functions")
+        self.assertIn("it is static, and has no symbol", self.operf("--locks", program).stderr)
 
     def test_the_c_library_is_the_one_that_the_process_has_mapped(self):
         library = self.run_command("gcc", "-print-file-name=libc.so.6").stdout.strip()
