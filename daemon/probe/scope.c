@@ -104,7 +104,7 @@ static bool add_program(struct opd_scope_files *scope, const char *path)
 	add_directories(scope, getenv("LD_LIBRARY_PATH"), origin);
 	add_directories(scope, dynamic_text(file, DT_RUNPATH), origin);
 	add_directories(scope, beside, origin);
-	add_directories(scope, "/usr/local/lib:/usr/lib", origin);
+	add_directories(scope, "/usr/local/lib:/lib64:/usr/lib64:/lib:/usr/lib", origin);
 	return true;
 }
 

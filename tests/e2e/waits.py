@@ -12,13 +12,13 @@ def truth_in(output):
 
 
 class WaitChecks:
-    where, tolerance = [], 0.05
+    where = []
 
     def rows(self, report, key, *arguments):
         return {row[key]: row for row in self.report(report, *self.where, *arguments)["rows"]}
 
     def assert_time(self, ours, truth):
-        self.assertAlmostEqual(ours / truth, 1, delta=self.tolerance)
+        self.assertAlmostEqual(ours / truth, 1, delta=0.05)
 
     def assert_calls(self, output, *arguments, rounds=20):
         truth, rows = truth_in(output), self.rows("--calls", "symbol", *arguments)

@@ -32,7 +32,7 @@ class Booted(BoardChecks):
         guest = Guest(cls.home, cls.architecture)
         guest.compile("board.c", "board", *cls.flags)
         guest.compile("signals.c", "signals")
-        guest.compile("waits.c", "waits")
+        guest.compile("waits.c", "waits", "-DSLOWER=4")  # an emulated CPU takes 0.2 ms for a probe's hit
         cls.prepare(guest)
         cls.where = [f"--root={guest.root}"]
         cls.jobs = guest.run(cls.emulator(), cls.console, {
@@ -97,9 +97,8 @@ class Booted(BoardChecks):
 
 
 class Probed(WaitChecks):
-    """An emulated CPU takes a good part of a millisecond for a hit, which the program's own clock does not see."""
-    probe_jobs = {"calls": f"operf -d /out/calls {' '.join(PROBES)} waits calls 5", "locks": "operf -d /out/locks --locks waits locks",
-                  "blocked": "operf -d /out/blocked --off-cpu waits blocked"}
+    probe_jobs = {"calls": f"operf -d /out/calls {' '.join(PROBES)} waits calls 5", "locks": "operf -d /out/locks --locks waits locks 10",
+                  "blocked": "operf -d /out/blocked --off-cpu waits blocked 1"}
 
     def test_calls(self):
         self.use("calls", "calls")
@@ -107,7 +106,7 @@ class Probed(WaitChecks):
 
     def test_locks(self):
         self.use("locks", "locks")
-        self.assert_locks(self.jobs["locks"].output)
+        self.assert_locks(self.jobs["locks"].output, rounds=10)
 
     def test_blocked_time(self):
         self.use("blocked", "blocked")

@@ -1,6 +1,6 @@
 /*
  * Calls, locks and sleeps, and prints what it measured of them itself: "NAME COUNT NANOSECONDS".
- * Usage: waits SCENE [ROUNDS]
+ * Usage: waits SCENE [ROUNDS [WAIT]]; with WAIT it first reads a line.
  */
 #include <pthread.h>
 #include <setjmp.h>
@@ -13,6 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef SLOWER
+#define SLOWER 1
+#endif
 #define APART __attribute__((noinline, used))
 
 enum { THREADS = 3 };
@@ -50,7 +53,7 @@ static void note(enum figure figure, uint64_t since)
 
 static void pause_for(int milliseconds)
 {
-	usleep(1000 * milliseconds);
+	usleep(1000 * SLOWER * milliseconds);
 }
 
 APART static int inner(int milliseconds)
