@@ -34,8 +34,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/import/past_host.c daemon/import/past_host.h daemon/import/perf_file.c \
 	daemon/import/perf_file.h daemon/import/perf_import.c daemon/import/perf_import.h \
 	daemon/import/replay.c daemon/import/replay.h daemon/keeper.c daemon/keeper.h daemon/launch.c \
-	daemon/launch.h daemon/listener.c daemon/listener.h daemon/log.c daemon/log.h \
-	daemon/privilege/bpf_sizes.c daemon/privilege/bpf_sizes.h daemon/privilege/broker.c \
+	daemon/launch.h daemon/listener.c daemon/listener.h daemon/log.c daemon/log.h daemon/pending.c \
+	daemon/pending.h daemon/privilege/bpf_sizes.c daemon/privilege/bpf_sizes.h daemon/privilege/broker.c \
 	daemon/privilege/broker.h daemon/privilege/broker_client.c daemon/privilege/sandbox.c \
 	daemon/privilege/sandbox.h daemon/probe/attach.c daemon/probe/attach.h daemon/probe/choose.c \
 	daemon/probe/choose.h daemon/probe/exits.c daemon/probe/exits.h daemon/probe/probes.c \

@@ -59,6 +59,7 @@ void opd_counter_deinit(struct opd_counter *counter)
 {
 	opd_unwinder_deinit(&counter->unwinder);
 	free(counter->frames.items);
+	free(counter->pending.frames.items);
 	free(counter->kernel_callers.items);
 	free(counter->user_frames.items);
 	opd_tasks_deinit(&counter->tasks);
@@ -189,30 +190,14 @@ static void note_mapping(struct opd_counter *counter, const struct opd_thread *t
 void opd_count_store(void *self, const struct opd_sample *sample)
 {
 	struct opd_counter *counter = self;
-	struct odb_window *window = &counter->batch.window;
-	const struct opd_frame *leaf = sample->frames;
-	uint32_t index = sample->context, node = 0;
 
-	if (leaf->symbol) {
-		struct odb_context context = *odb_window_context(window, index);
-
-		context.labels[ODB_SYMBOL] = leaf->symbol;
-		odb_context_set(&context, ODB_SYMBOL_START, leaf->symbol_start);
-		index = odb_window_add_context(window, &context);
-	}
-	odb_counts_add(&window->databases.items[leaf->database].counts, leaf->offset, index, sample->count,
-	               sample->weight);
-	if (counter->config->callgraph == OPD_NO_STACKS)
-		return;
-	for (const struct opd_frame *frame = leaf + sample->depth; frame-- > leaf;)
-		node = odb_stacks_node(&window->stacks,
-		                       (struct odb_node){ frame->offset, node, frame->database, frame->symbol });
-	odb_counts_add(&window->stacks.counts, node - 1, index, sample->count, sample->weight);
+	opd_pending_add(&counter->pending, &counter->batch.window, sample, counter->config->callgraph != OPD_NO_STACKS);
 }
 
-static void add_frame(struct opd_counter *counter, struct opd_location at)
+static inline void add_frame(struct opd_counter *counter, struct opd_location at)
 {
-	opd_count_image(counter, at.image);
+	if (at.image->batch != counter->batch_number)
+		opd_count_image(counter, at.image);
 	*OP_PUSH(&counter->frames) = (struct opd_frame){
 		.offset = at.offset,
 		.database = at.image->database,

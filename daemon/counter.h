@@ -2,6 +2,7 @@
 #ifndef DAEMON_COUNTER_H
 #define DAEMON_COUNTER_H
 
+#include "daemon/pending.h"
 #include "daemon/track/kernel.h"
 #include "daemon/unwind/unwinder.h"
 
@@ -24,6 +25,7 @@ struct opd_counter {
 	struct op_numbers kernel_callers;
 	struct opd_user_frames user_frames;
 
+	struct opd_pending pending;
 	struct opd_batch batch;
 	uint64_t batch_number;
 };

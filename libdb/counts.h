@@ -27,12 +27,24 @@ static inline uint64_t odb_saturating_add(uint64_t a, uint64_t b)
 	return a + b < a ? UINT64_MAX : a + b;
 }
 
-/* The key's entry, or the free slot where it would go. The table must have slots. */
-static inline struct odb_entry *odb_counts_slot(const struct odb_counts *counts, uint64_t offset, uint32_t context)
+static inline size_t odb_counts_hash(uint64_t offset, uint32_t context)
 {
 	uint64_t hash = (offset ^ (uint64_t)context * UINT64_C(0xc2b2ae3d27d4eb4f)) * UINT64_C(0x9e3779b97f4a7c15);
 
-	for (size_t slot = hash >> 32 ^ hash >> 13;; slot++) {
+	return hash >> 32 ^ hash >> 13;
+}
+
+/* Starts to fetch the key's slot into the cache. */
+static inline void odb_counts_expect(const struct odb_counts *counts, uint64_t offset, uint32_t context)
+{
+	if (counts->count)
+		__builtin_prefetch(&counts->items[odb_counts_hash(offset, context) & (counts->count - 1)], 1);
+}
+
+/* The key's entry, or the free slot where it would go. The table must have slots. */
+static inline struct odb_entry *odb_counts_slot(const struct odb_counts *counts, uint64_t offset, uint32_t context)
+{
+	for (size_t slot = odb_counts_hash(offset, context);; slot++) {
 		struct odb_entry *entry = &counts->items[slot & (counts->count - 1)];
 
 		if (!entry->count || (entry->offset == offset && entry->context == context))

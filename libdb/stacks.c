@@ -1,17 +1,19 @@
 #include "libdb/stacks.h"
 
-static uint32_t *find_slot(const struct odb_stacks *stacks, const struct odb_node *node)
+static size_t first_slot(const struct odb_stacks *stacks, const struct odb_node *node)
 {
 	uint64_t mixed = node->offset ^ ((uint64_t)node->parent << 32 | (node->image ^ node->symbol << 12)) *
 	                                        UINT64_C(0xc2b2ae3d27d4eb4f);
-	uint64_t hash = mixed * UINT64_C(0x9e3779b97f4a7c15);
 
-	for (size_t at = hash >> 32 ^ hash >> 13;; at++) {
+	return odb_counts_hash(mixed, 0) & (stacks->slot_count - 1);
+}
+
+static uint32_t *find_slot(const struct odb_stacks *stacks, const struct odb_node *node)
+{
+	for (size_t at = first_slot(stacks, node);; at++) {
 		uint32_t *slot = &stacks->slots[at & (stacks->slot_count - 1)];
-		const struct odb_node *known = *slot ? &stacks->nodes.items[*slot - 1] : NULL;
 
-		if (!known || (known->offset == node->offset && known->parent == node->parent &&
-		               known->image == node->image && known->symbol == node->symbol))
+		if (!*slot || odb_same_node(&stacks->nodes.items[*slot - 1], node))
 			return slot;
 	}
 }
@@ -32,6 +34,16 @@ uint32_t odb_stacks_node(struct odb_stacks *stacks, struct odb_node node)
 		*slot = stacks->nodes.count;
 	}
 	return *slot;
+}
+
+void odb_stacks_nodes(struct odb_stacks *stacks, const struct odb_node *nodes, size_t count, uint32_t *indices)
+{
+	for (size_t i = 0; stacks->slots && i < count; i++)
+		__builtin_prefetch(&stacks->slots[indices[i] = first_slot(stacks, &nodes[i])]);
+	for (size_t i = 0; stacks->slots && i < count; i++)
+		__builtin_prefetch(&stacks->nodes.items[OP_MAX(stacks->slots[indices[i]], 1) - 1]);
+	for (size_t i = 0; i < count; i++)
+		indices[i] = odb_stacks_node(stacks, nodes[i]);
 }
 
 void odb_stacks_deinit(struct odb_stacks *stacks)

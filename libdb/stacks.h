@@ -27,6 +27,13 @@ struct odb_stacks {
 
 /* Returns the index plus one, ready to be a parent. */
 uint32_t odb_stacks_node(struct odb_stacks *stacks, struct odb_node node);
+/* The same for many, and faster where the tables are not in the cache. */
+void odb_stacks_nodes(struct odb_stacks *stacks, const struct odb_node *nodes, size_t count, uint32_t *indices);
 void odb_stacks_deinit(struct odb_stacks *stacks);
+
+static inline bool odb_same_node(const struct odb_node *a, const struct odb_node *b)
+{
+	return a->offset == b->offset && a->parent == b->parent && a->image == b->image && a->symbol == b->symbol;
+}
 
 #endif

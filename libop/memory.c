@@ -5,12 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-void *op_grow(void *items, size_t *room, size_t count, size_t more, size_t item_size)
+void *op_enlarge(void *items, size_t *room, size_t count, size_t more, size_t item_size)
 {
 	size_t wanted = 0, bytes = 0;
 
-	if (items && more <= *room - count)
-		return items;
 	if (__builtin_add_overflow(count, OP_MAX(more, count / 2 + 4), &wanted) ||
 	    __builtin_mul_overflow(wanted, item_size, &bytes))
 		xmalloc_failed(SIZE_MAX);
@@ -22,23 +20,6 @@ void op_sort(void *items, size_t count, size_t item_size, int (*compare)(const v
 {
 	if (count > 1)
 		qsort(items, count, item_size, compare);
-}
-
-size_t op_rank(const void *items, size_t count, size_t item_size, size_t key_offset, uint64_t key)
-{
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-		uint64_t value;
-
-		memcpy(&value, (const char *)items + middle * item_size + key_offset, sizeof(value));
-		if (value <= key)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
 }
 
 void op_cleanup_free(void *pointer_to_pointer)

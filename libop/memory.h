@@ -58,9 +58,30 @@ struct op_strings {
 	size_t count, room;
 };
 
-void *op_grow(void *items, size_t *room, size_t count, size_t more, size_t item_size) __attribute__((returns_nonnull));
+void *op_enlarge(void *items, size_t *room, size_t count, size_t more, size_t item_size)
+	__attribute__((returns_nonnull));
 void op_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
-size_t op_rank(const void *items, size_t count, size_t item_size, size_t key_offset, uint64_t key);
+
+static inline __attribute__((returns_nonnull)) void *op_grow(void *items, size_t *room, size_t count, size_t more,
+                                                             size_t item_size)
+{
+	return items && more <= *room - count ? items : op_enlarge(items, room, count, more, item_size);
+}
+
+static inline size_t op_rank(const void *items, size_t count, size_t item_size, size_t key_offset, uint64_t key)
+{
+	size_t low = 0;
+
+	while (count) {
+		size_t half = count / 2;
+		uint64_t value;
+
+		memcpy(&value, (const char *)items + (low + half) * item_size + key_offset, sizeof(value));
+		low += value <= key ? count - half : 0;
+		count = half;
+	}
+	return low;
+}
 
 void op_cleanup_free(void *pointer_to_pointer);
 void op_cleanup_close(int *fd);

@@ -32,8 +32,10 @@ struct opd_channel {
 	struct opd_record next; /* decoded from the record at the tail, if next_size is not 0 */
 	size_t next_size;
 	uint64_t lost_announced, lost_reported;
+	uint64_t missed;    /* what the kernel counts as lost although the ring had room */
+	bool was_crowded;   /* since the losses were last read */
 	uint64_t due;       /* tracking: records before this position are applied in this drain */
-	uint64_t released;  /* tracking: the tail as the kernel knows it */
+	uint64_t released;  /* the tail as the kernel knows it */
 	uint64_t gap_after; /* tracking: the ring was full at this position; 0 if not */
 };
 

@@ -83,6 +83,24 @@ static bool is_overflow(const struct opd_record *record)
 	return record->type == OPD_TALLY && strcmp(record->tally.cause, OPD_RING_OVERFLOW) == 0;
 }
 
+/* Looks at how full the ring has become since it was last released, and leaves its head as it is. */
+static void note_room(struct opd_channel *channel)
+{
+	struct opd_ring ring = channel->ring;
+
+	opd_ring_refresh(&ring);
+	channel->was_crowded |= ring.head - channel->released > ring.size / 4 * 3;
+}
+
+static void release(struct opd_channel *channel)
+{
+	if (channel->released == channel->ring.tail)
+		return;
+	opd_ring_release(&channel->ring);
+	note_room(channel);
+	channel->released = channel->ring.tail;
+}
+
 /* Between two tracking records, samples commute: each ring is read in one run. Tells if any are left. */
 static bool feed_samples(struct opd_channels *live, uint64_t before, const struct opd_sink *sink)
 {
@@ -95,7 +113,7 @@ static bool feed_samples(struct opd_channels *live, uint64_t before, const struc
 			else
 				sink->take(sink->self, &channel->next);
 		}
-		opd_ring_release(&channel->ring);
+		release(channel);
 		left |= channel->next_size != 0;
 	}
 	return left;
@@ -111,7 +129,7 @@ static void feed_tracking(struct opd_channel *channel, const struct opd_sink *si
 		sink->take(sink->self, is_overflow(&channel->next) ? &gap : &channel->next);
 	consume(channel);
 	if (channel->kind == OPD_ORDERED)
-		opd_ring_release(&channel->ring);
+		release(channel);
 	/* The kernel announces a loss only once there is room again, after samples that it affects. */
 	if (channel->gap_after && channel->ring.tail >= channel->gap_after) {
 		channel->gap_after = 0;
@@ -189,7 +207,18 @@ static void settle_channel(struct opd_channel *channel, const struct opd_sink *s
 	OP_EACH(fd, &channel->fds)
 		if (channel->kind != OPD_TRACKING && read(*fd, &counts, sizeof(counts)) == sizeof(counts))
 			lost += counts.lost;
-	report_overflow(channel, lost, sink);
+	note_room(channel);
+	struct opd_record missed = { OPD_TALLY, .event = channel->layout.event,
+		                     .tally = { ODB_LOST, "missed by the kernel",
+		                                lost - OP_MIN(lost, channel->missed + channel->lost_reported) } };
+
+	/* Some kernels also count the ticks that their timer was too late for. */
+	if (!channel->was_crowded && missed.tally.count) {
+		channel->missed += missed.tally.count;
+		sink->take(sink->self, &missed);
+	}
+	report_overflow(channel, lost - OP_MIN(lost, channel->missed), sink);
+	channel->was_crowded = false;
 }
 
 static void settle(struct opd_source *source, const struct opd_sink *sink)

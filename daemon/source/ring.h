@@ -7,6 +7,8 @@
 
 #include <linux/perf_event.h>
 
+enum { OPD_RING_AHEAD = 1024 };
+
 struct opd_ring {
 	struct perf_event_mmap_page *page;
 	const uint8_t *data;
@@ -44,6 +46,7 @@ static inline const struct perf_event_header *opd_ring_peek(struct opd_ring *rin
 
 	if (ring->tail >= ring->head)
 		return NULL;
+	__builtin_prefetch(ring->data + ((at + OPD_RING_AHEAD) & (ring->size - 1)));
 	if (record->size <= room)
 		return record;
 	ring->joined.count = 0;

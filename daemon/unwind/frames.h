@@ -11,4 +11,14 @@ struct opd_rules *opd_frame_rules(struct opd_unwinder *unwinder, const struct op
 struct opd_rule opd_frame_rule(struct opd_unwinder *unwinder, struct opd_thread *thread, struct opd_rules *rules,
                                const struct opd_user_frame *frame, uint64_t offset, bool in_delay_slot);
 
+/* Within one sample, a frame in the mapping of the one before needs no more than its offset. */
+static inline bool opd_frame_move(struct opd_user_frame *frame, uint64_t address)
+{
+	bool is_near = frame->mapping && address >= frame->mapping->start && address < frame->mapping->end;
+
+	if (is_near)
+		frame->offset = opd_mapping_offset(frame->mapping, address);
+	return is_near;
+}
+
 #endif

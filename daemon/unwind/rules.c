@@ -229,6 +229,24 @@ static struct opd_rule rule_at(struct opd_rules *rules, int fd, uint64_t address
 	return rule;
 }
 
+static uint16_t depth_of(const struct opd_rules *rules, const struct opd_rule *rule)
+{
+	int32_t lowest = 0;
+
+	if (rule->kind != OPD_CALLER_RULE || rule->cfa.kind != OPD_FROM_SLOT || !rule->count ||
+	    rules->recipes.items[rule->first].slot != OP_SLOT_PC)
+		return 0;
+	for (size_t i = rule->first; i < rule->first + rule->count; i++) {
+		const struct opd_recipe *recipe = &rules->recipes.items[i];
+
+		if (recipe->kind != OPD_SAVED_AT_CFA || recipe->offset > -(int32_t)rules->arch->word ||
+		    recipe->offset < -UINT16_MAX)
+			return 0;
+		lowest = OP_MIN(lowest, recipe->offset);
+	}
+	return -lowest;
+}
+
 bool opd_rules_address(const struct opd_rules *rules, uint64_t offset, uint64_t *address)
 {
 	OP_EACH(segment, &rules->segments) {
@@ -249,6 +267,7 @@ const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t 
 		                               ? rule_at(rules, fd, address, offset, in_delay_slot)
 		                               : (struct opd_rule){ .kind = OPD_NO_RULE };
 
+		rule.depth = depth_of(rules, &rule);
 		*OP_PUSH(&rules->rules) = rule;
 		entry->count = rules->rules.count;
 	}

@@ -41,6 +41,7 @@ struct opd_rule {
 	struct opd_recipe cfa; /* an expression yields the value */
 	uint32_t first;        /* of its recipes */
 	uint32_t into;         /* without tables: how far the address is into its function */
+	uint16_t depth;        /* if it has only registers that are saved below a plain CFA: how far below; else 0 */
 	bool at_return;        /* and whether it is a return instruction */
 	uint8_t count;
 	uint8_t kind;

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-enum { EXPRESSION_DEPTH = 16 };
+enum { EXPRESSION_DEPTH = 16, USUAL_STACK = 3072, CACHE_LINE = 64 };
 
 static uint64_t fit(const struct opd_unwinding *state, uint64_t value)
 {
@@ -19,6 +19,14 @@ static bool get_slot(const struct opd_unwinding *state, uint8_t slot, uint64_t *
 {
 	*value = slot < OP_SLOTS ? state->registers.value[slot] : 0;
 	return slot < OP_SLOTS && state->registers.known >> slot & 1;
+}
+
+/* The caller has checked that the copy has it. */
+static inline uint64_t word_at(const struct opd_unwinding *state, size_t position)
+{
+	struct op_cursor word = op_cursor_over(state->stack.at + position, sizeof(uint64_t), state->stack.big_endian);
+
+	return state->arch->word == 4 ? op_read_uint(&word, 4) : op_read_uint(&word, 8);
 }
 
 static bool load(const struct opd_unwinding *state, uint64_t address, uint64_t *value)
@@ -48,6 +56,8 @@ void opd_unwinding_init(struct opd_unwinding *state, const struct op_arch *arch,
 		if (arch->perf_registers >> number & 1)
 			set_slot(&state->registers, arch->perf_slots[number], !values.bad, fit(state, value));
 	}
+	for (size_t at = 0; at < OP_MIN(stack->bytes.left, USUAL_STACK); at += CACHE_LINE)
+		__builtin_prefetch(stack->bytes.at + at);
 	state->stack_start = state->registers.value[arch->sp];
 }
 
@@ -200,8 +210,35 @@ enum opd_rule_kind opd_rule_kind_at(const struct opd_unwinding *state, const str
 	return rule->kind == OPD_FRAMELESS && !state->interrupted ? OPD_NO_RULE : rule->kind;
 }
 
-enum opd_step opd_unwinding_step(struct opd_unwinding *state, const struct opd_rules *rules,
-                                 const struct opd_rule *rule)
+/* Most frames have only this: a CFA from a register, and registers that are saved in the copy. It changes nothing
+ * unless it steps. */
+static bool step_plainly(struct opd_unwinding *state, const struct opd_recipe *recipes, const struct opd_rule *rule)
+{
+	const struct op_arch *arch = state->arch;
+	struct opd_registers *registers = &state->registers;
+	uint64_t cfa, pc;
+
+	if (!get_slot(state, rule->cfa.source, &cfa))
+		return false;
+	cfa = fit(state, cfa + rule->cfa.offset);
+	uint64_t above = cfa - state->stack_start;
+
+	if (above > state->stack.left || above < rule->depth ||
+	    cfa < registers->value[arch->sp] + !state->interrupted ||
+	    !(pc = word_at(state, above + recipes->offset) & arch->address_mask))
+		return false;
+	set_slot(registers, arch->sp, true, cfa);
+	set_slot(registers, OP_SLOT_PC, true, pc);
+	for (const struct opd_recipe *recipe = recipes + 1; recipe < recipes + rule->count; recipe++)
+		set_slot(registers, recipe->slot, true, word_at(state, above + recipe->offset));
+	if (arch->link != OP_NO_SLOT)
+		set_slot(registers, arch->link, false, 0);
+	state->interrupted = false;
+	return true;
+}
+
+static __attribute__((noinline)) enum opd_step step_anyhow(struct opd_unwinding *state, const struct opd_rules *rules,
+                                                           const struct opd_rule *rule)
 {
 	const struct op_arch *arch = state->arch;
 	enum opd_rule_kind kind = opd_rule_kind_at(state, rule);
@@ -227,4 +264,13 @@ enum opd_step opd_unwinding_step(struct opd_unwinding *state, const struct opd_r
 	state->registers = caller;
 	state->interrupted = kind == OPD_SIGNAL_RULE;
 	return OPD_STEPPED;
+}
+
+enum opd_step opd_unwinding_step(struct opd_unwinding *state, const struct opd_rules *rules,
+                                 const struct opd_rule *rule)
+{
+	return rule->kind == OPD_CALLER_RULE && rule->depth &&
+	                       step_plainly(state, &rules->recipes.items[rule->first], rule)
+	               ? OPD_STEPPED
+	               : step_anyhow(state, rules, rule);
 }

@@ -29,11 +29,12 @@ static bool unwind_by_rules(struct opd_unwinder *unwinder, const struct op_arch 
 	enum opd_step step = OPD_STEPPED;
 	uint64_t unconfirmed = 0; /* the function that the next frame must be seen to call */
 	struct opd_unwinding state;
-	struct opd_user_frame frame;
+	struct opd_user_frame frame = { 0 };
 
 	opd_unwinding_init(&state, arch, stack);
 	while (step == OPD_STEPPED && frames->count < limit &&
-	       opd_frame_locate(unwinder, thread, opd_unwinding_address(&state), record->time, &frame) &&
+	       (opd_frame_move(&frame, opd_unwinding_address(&state)) ||
+	        opd_frame_locate(unwinder, thread, opd_unwinding_address(&state), record->time, &frame)) &&
 	       (!unconfirmed || calls(&state, &frame, unconfirmed))) {
 		struct opd_rules *rules = opd_frame_rules(unwinder, &frame);
 
