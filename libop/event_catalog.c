@@ -8,6 +8,16 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+bool op_is_name_of_cycles(const char *name)
+{
+	static const char *const names[] = { "CPU_CLK_UNHALTED", "CPU_CYCLES", "CYCLES", "CPU_CLK" };
+
+	for (size_t i = 0; i < OP_COUNT(names); i++)
+		if (op_same_event_name(names[i], name))
+			return true;
+	return false;
+}
+
 struct op_error *op_cpu_events_load(const char *cpu_type, struct op_event_table *table)
 {
 	OP_FREE char *path = op_event_table_path(cpu_type, "events");
@@ -67,7 +77,6 @@ static const struct op_table_event *add_spelt_out(struct op_event_table *table, 
 /* A kernel's name without its PMU, POWER's name with the group that OProfile added, or OProfile's name for cycles. */
 static const struct op_table_event *find_loosely(const struct op_event_table *table, const char *name)
 {
-	static const char *const cycles[] = { "CPU_CLK_UNHALTED", "CPU_CYCLES", "CPU_CLK" };
 	const char *group = strcasestr(name, "_GRP");
 	uint64_t number;
 
@@ -79,10 +88,7 @@ static const struct op_table_event *find_loosely(const struct op_event_table *ta
 
 		return op_event_table_find(table, bare);
 	}
-	for (size_t i = 0; i < OP_COUNT(cycles); i++)
-		if (op_same_event_name(cycles[i], name))
-			return op_event_table_find(table, "cycles");
-	return NULL;
+	return op_is_name_of_cycles(name) ? op_event_table_find(table, "cycles") : NULL;
 }
 
 static struct op_error *unknown_event(const struct op_event_catalog *catalog, const char *name)

@@ -20,6 +20,8 @@ struct op_error *op_event_catalog_find(struct op_event_catalog *catalog, const c
                                        const struct op_table_event **event);
 void op_event_catalog_deinit(struct op_event_catalog *catalog);
 
+/* Whether it is what OProfile calls the default event of some CPU. */
+bool op_is_name_of_cycles(const char *name);
 /* The table of any CPU type, be it a file's or libpfm4's. */
 struct op_error *op_cpu_events_load(const char *cpu_type, struct op_event_table *table);
 

@@ -68,6 +68,15 @@ static uint64_t flag_bits(const struct op_mask_entry *entry)
 	return bits;
 }
 
+static uint64_t extra_mask(const struct op_mask_entry *entry, uint64_t value)
+{
+	enum { PRECISE = 1 << 19, HAS_FLAGS = 1 << 22 };
+
+	if (!entry || !entry->flags || !*entry->flags)
+		return value;
+	return flag_bits(entry) | (strcasestr(entry->flags, "pebs") ? PRECISE : 0) | HAS_FLAGS | value << 8;
+}
+
 static struct op_error *encode_by_library(const struct op_table_event *event, const struct op_mask_entry *entry,
                                           bool has_mask, struct op_event_spec *spec)
 {
@@ -92,6 +101,7 @@ static struct op_error *encode(const struct op_table_event *event, const char *m
 	const struct op_mask_entry *entry = NULL;
 
 	OP_TRY(choose_mask(event, mask, spec, &entry));
+	spec->extra_mask = extra_mask(entry, spec->unit_mask);
 	if (event->family == OP_EVENT_PFM)
 		return encode_by_library(event, entry, *mask, spec);
 	if (event->family == OP_EVENT_SYSFS) {
@@ -102,6 +112,16 @@ static struct op_error *encode(const struct op_table_event *event, const char *m
 	spec->encoding.config[0] = event->code | spec->unit_mask << event->mask_shift | flag_bits(entry);
 	spec->unit_mask |= flag_bits(entry) >> 8;
 	return NULL;
+}
+
+/* OProfile's default event has no mask, or 0, where libpfm4's of the same name may want one named. */
+static bool needs_mask_to_be_cycles(const struct op_table_event *event, const char *mask)
+{
+	uint64_t value = 0;
+
+	return event->family == OP_EVENT_PFM && op_is_name_of_cycles(event->name) &&
+	       (!*mask || (op_parse_number(mask, 0, &value) && !value)) &&
+	       op_failed(encode(event, mask, &(struct op_event_spec){ 0 }));
 }
 
 static struct op_error *parse_switch(const char *field, const char *text, bool *on)
@@ -129,6 +149,8 @@ struct op_error *op_event_spec_parse(struct op_event_catalog *catalog, const cha
 		field[MASK] = dot + 1;
 	}
 	OP_TRY(op_event_catalog_find(catalog, field[NAME], &event));
+	if (needs_mask_to_be_cycles(event, field[MASK]))
+		OP_TRY(op_event_catalog_find(catalog, "cycles", &event));
 	*spec = (struct op_event_spec){ event->name, *event->description ? event->description : event->name,
 		                        .counter = -1 };
 	OP_EACH(counter, &event->counters)
@@ -172,6 +194,21 @@ struct op_error *op_event_specs_add(struct op_event_specs *specs, struct op_even
 		return op_fail_usage("at most %d events can be sampled at once", MAX_EVENTS);
 	*OP_PUSH(specs) = spec;
 	return NULL;
+}
+
+struct op_error *op_event_specs_add_counted(struct op_event_specs *specs, struct op_event_catalog *catalog,
+                                            const char *text)
+{
+	int name = (int)strcspn(text, ":");
+	OP_FREE char *with_count = op_format("%.*s:%s", name, text, text + name);
+	unsigned fields = 1;
+
+	for (const char *c = text; *c; c++)
+		fields += *c == ':';
+	if (fields > 4)
+		return op_error_hint(op_fail_usage("'%s' has more fields than NAME:UNITMASK:KERNEL:USER", text),
+		                     "An event that is counted has no COUNT.");
+	return op_event_specs_add(specs, catalog, with_count);
 }
 
 /* Finds `spec` a counter, moving others if need be. `tried` collects the counters that it looked at. */

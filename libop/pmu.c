@@ -3,6 +3,8 @@
 #include "libop/file.h"
 #include "libop/naming.h"
 
+#include <linux/perf_event.h>
+
 static char *read_attribute(const char *pmu, const char *directory, const char *name)
 {
 	OP_FREE char *path = op_format(OP_PMU_DIRECTORY "/%s/%s/%s", pmu, directory, name);
@@ -139,4 +141,20 @@ uint32_t op_pmu_of_cpu(unsigned cpu)
 			found = encoding.type;
 	}
 	return kinds > 1 ? found : 0;
+}
+
+bool op_pmu_has_cores(void)
+{
+	OP_STRINGS struct op_strings pmus = { 0 };
+
+	list(".", ".", &pmus);
+	OP_EACH(pmu, &pmus) {
+		OP_FREE_ITEMS struct op_numbers cpus = { 0 };
+		struct op_encoding encoding = { 0 };
+
+		if (op_pmu_cpus(*pmu, &cpus) ||
+		    (!op_failed(op_pmu_encode(*pmu, "", &encoding)) && encoding.type == PERF_TYPE_RAW))
+			return true;
+	}
+	return false;
 }

@@ -20,5 +20,7 @@ struct op_error *op_pmu_encode(const char *pmu, const char *terms, struct op_enc
 bool op_pmu_cpus(const char *pmu, struct op_numbers *cpus);
 /* The type of the PMU that names `cpu` as its own, if the machine has more than one such PMU; else 0. */
 uint32_t op_pmu_of_cpu(unsigned cpu);
+/* Whether the kernel lists a PMU of the cores, as most virtual machines' do not. */
+bool op_pmu_has_cores(void);
 
 #endif

@@ -1,52 +1,21 @@
 /* ophelp: lists the events of a table. It needs none of libpp, so that boards can have it. */
+#include "libop/event_listing.h"
 #include "libop/event_places.h"
 #include "libop/event_spec.h"
-#include "libop/naming.h"
 #include "libop/tool.h"
 
 #include <inttypes.h>
 #include <json-c/json_object.h>
 
+enum format { TEXT, JSON, XML };
+/* OProfile's default count, and how many times the smallest count it wants for call graphs. */
+enum { DEFAULT_COUNT = 100000, CALLGRAPH_FACTOR = 15 };
+enum { TIMER_COUNT = 1003009 /* nanoseconds: the default rate */ };
+
 struct ophelp {
-	char **cpu_type, **format;
-	int check, get_cpu_type, list_cpu_types;
+	char **cpu_type, **format, **callgraph;
+	int check, ignore_count, unit_mask, extra_mask, get_default, get_cpu_type, list_cpu_types, xml;
 };
-
-static bool is_listed(const struct op_strings *patterns, const struct op_table_event *event)
-{
-	OP_EACH(pattern, patterns)
-		if (strcasestr(event->name, *pattern) || op_same_event_name(event->name, *pattern))
-			return true;
-	return !patterns->count || op_text_matches(patterns, event->name);
-}
-
-static bool has_masks(const struct op_table_event *event)
-{
-	return event->mask.name && strcmp(event->mask.name, "zero") != 0;
-}
-
-static void print_event(const struct op_table_event *event, size_t counters)
-{
-	op_print(stdout, "%s: (counter: %s", event->name,
-	         !event->counters.count || event->counters.count == counters ? "all" : "");
-	for (size_t i = 0; event->counters.count != counters && i < event->counters.count; i++)
-		printf("%s%" PRIu64, i ? ", " : "", event->counters.items[i]);
-	fputs(")\n\t", stdout);
-	if (*event->description)
-		op_print(stdout, "%s", event->description);
-	else
-		printf("Event 0x%" PRIx64, event->code);
-	printf(" (min count: %" PRIu64 ")\n", event->minimum);
-	if (!has_masks(event))
-		return;
-	printf("\tUnit masks (default 0x%" PRIx64 ")\n\t----------\n", event->mask.preset);
-	OP_EACH(entry, &event->mask.entries) {
-		printf("\t0x%02" PRIx64 ": ", entry->value);
-		if (entry->name)
-			op_print(stdout, "(name=%s) ", entry->name);
-		op_print_line(stdout, "%s", entry->description);
-	}
-}
 
 static void add_text(json_object *object, const char *key, const char *text)
 {
@@ -72,7 +41,7 @@ static json_object *describe_event(const struct op_table_event *event)
 	json_object_object_add(object, "counters", counters);
 	json_object_object_add(object, "minimum", json_object_new_uint64(event->minimum));
 	add_text(object, "description", event->description);
-	for (size_t i = 0; has_masks(event) && i < event->mask.entries.count; i++) {
+	for (size_t i = 0; op_event_has_masks(event) && i < event->mask.entries.count; i++) {
 		json_object *mask = json_object_new_object();
 
 		json_object_object_add(mask, "value", json_object_new_uint64(event->mask.entries.items[i].value));
@@ -101,23 +70,9 @@ static void print_json(const char *cpu_type, const struct op_event_table *table,
 	json_object *events = json_object_new_array();
 
 	OP_EACH(event, &table->events)
-		if (is_listed(patterns, event))
+		if (op_event_is_listed(patterns, event))
 			json_object_array_add(events, describe_event(event));
 	print_document(cpu_type, events);
-}
-
-static void print_text(const char *cpu_type, const struct op_event_table *table, const struct op_strings *patterns)
-{
-	size_t counters = 0;
-
-	OP_EACH(event, &table->events)
-		OP_EACH(counter, &event->counters)
-			counters = OP_MAX(counters, *counter + 1);
-	op_print_line(stdout, "opscope: available events for CPU type \"%s\"", lbasename(cpu_type));
-	putchar('\n');
-	OP_EACH(event, &table->events)
-		if (is_listed(patterns, event))
-			print_event(event, counters);
 }
 
 static json_object *describe_spec(const struct op_event_spec *spec)
@@ -133,17 +88,41 @@ static json_object *describe_spec(const struct op_event_spec *spec)
 	return object;
 }
 
-static struct op_error *check_events(struct op_event_catalog *catalog, const struct op_strings *lists, bool as_json)
+static struct op_error *read_specs(const struct ophelp *self, struct op_event_catalog *catalog,
+                                   const struct op_strings *lists, struct op_event_specs *specs)
 {
-	OP_FREE_ITEMS struct op_event_specs specs = { 0 };
 	OP_STRINGS struct op_strings texts = { 0 };
 
 	OP_EACH(list, lists)
 		op_event_list_split(*list, &texts);
+	if (!self->check && texts.count != 1)
+		return op_fail_usage("--%s-mask needs one event", self->unit_mask ? "unit" : "extra");
 	if (!texts.count)
 		return op_fail_usage("--check-events needs the events, as --event takes them");
 	OP_EACH(text, &texts)
-		OP_TRY(op_event_specs_add(&specs, catalog, *text));
+		OP_TRY((self->ignore_count ? op_event_specs_add_counted : op_event_specs_add)(specs, catalog, *text));
+	return NULL;
+}
+
+static struct op_error *check_callgraph_count(struct op_event_catalog *catalog, const struct op_event_spec *spec)
+{
+	const struct op_table_event *event = NULL;
+
+	OP_TRY(op_event_catalog_find(catalog, spec->name, &event));
+	if (spec->count && spec->count / CALLGRAPH_FACTOR < event->minimum)
+		return op_fail_usage("with call graphs, %s needs a count of at least %d times %" PRIu64, spec->name,
+		                     CALLGRAPH_FACTOR, event->minimum);
+	return NULL;
+}
+
+static struct op_error *check_events(const struct ophelp *self, struct op_event_catalog *catalog,
+                                     const struct op_strings *lists, uint64_t depth, bool as_json)
+{
+	OP_FREE_ITEMS struct op_event_specs specs = { 0 };
+
+	OP_TRY(read_specs(self, catalog, lists, &specs));
+	OP_EACH(spec, &specs)
+		OP_TRY(depth ? check_callgraph_count(catalog, spec) : NULL);
 	OP_TRY(op_event_specs_place(&specs));
 	if (as_json) {
 		json_object *events = json_object_new_array();
@@ -159,17 +138,79 @@ static struct op_error *check_events(struct op_event_catalog *catalog, const str
 	return NULL;
 }
 
-static struct op_error *list_events(const char *cpu_type, const struct op_event_table *table,
-                                    const struct op_strings *patterns, bool as_json)
+static struct op_error *show_mask(const struct ophelp *self, struct op_event_catalog *catalog,
+                                  const struct op_strings *lists)
 {
-	bool any = !patterns->count;
+	OP_FREE_ITEMS struct op_event_specs specs = { 0 };
+	const struct op_table_event *event = NULL;
 
+	OP_TRY(read_specs(self, catalog, lists, &specs));
+	OP_EACH(spec, &specs) {
+		OP_TRY(op_event_catalog_find(catalog, spec->name, &event));
+		if (self->unit_mask && event->mask.preset_name)
+			op_print_line(stdout, "%s", event->mask.preset_name);
+		else
+			printf("%" PRIu64 "\n", self->unit_mask ? event->mask.preset : spec->extra_mask);
+	}
+	return NULL;
+}
+
+/* What it prints is given to --event, so it must be an event that can be sampled. */
+static void show_default(const struct ophelp *self, struct op_event_catalog *catalog)
+{
+	OP_FREE char *chosen = NULL;
+	struct op_event_spec spec;
+
+	if (!self->cpu_type && !op_pmu_has_cores()) {
+		printf("cpu-clock:%d:0:1:1\n", TIMER_COUNT);
+		return;
+	}
+	/* The portable event comes first, and the CPU's own replaces it. */
+	for (size_t i = 0; i < catalog->table.events.count; i++) {
+		const struct op_table_event *event = &catalog->table.events.items[i];
+
+		if (!op_is_name_of_cycles(event->name))
+			continue;
+		OP_FREE char *text = op_format("%s:%" PRIu64 ":%" PRIu64 ":1:1", event->name,
+		                               OP_MAX(event->minimum, DEFAULT_COUNT), event->mask.preset);
+
+		if (!op_failed(op_event_spec_parse(catalog, text, &spec)))
+			op_replace(&chosen, xstrdup(text));
+	}
+	op_print_line(stdout, "%s", chosen ? chosen : "default");
+}
+
+static bool lists_any(const struct op_event_table *table, const struct op_strings *patterns)
+{
 	OP_EACH(event, &table->events)
-		any |= is_listed(patterns, event);
-	if (!any)
+		if (op_event_is_listed(patterns, event))
+			return true;
+	return !patterns->count;
+}
+
+/* An argument that is no pattern may be a specification, or another name of an event. As a glob, it matches whole. */
+static void resolve_names(const char *cpu_type, const struct op_event_table *table, struct op_strings *patterns)
+{
+	OP_EVENT_CATALOG struct op_event_catalog catalog = { xstrdup(cpu_type) };
+	struct op_event_spec spec;
+
+	OP_EACH(pattern, patterns)
+		if (!lists_any(table, &(struct op_strings){ pattern, 1 }) &&
+		    !op_failed(op_event_spec_parse(&catalog, *pattern, &spec)))
+			op_replace(pattern, op_format("[%c]%s", *spec.name, spec.name + 1));
+}
+
+static struct op_error *list_events(const char *cpu_type, const struct op_event_table *table,
+                                    struct op_strings *patterns, enum format format)
+{
+	resolve_names(cpu_type, table, patterns);
+	if (!lists_any(table, patterns))
 		return op_error_hint(op_fail("no event of %s matches '%s'", cpu_type, patterns->items[0]),
 		                     "Without a pattern, ophelp lists them all.");
-	(as_json ? print_json : print_text)(cpu_type, table, patterns);
+	if (format == JSON)
+		print_json(cpu_type, table, patterns);
+	else
+		(format == XML ? op_print_events_xml : op_print_events)(stdout, cpu_type, table, patterns);
 	return NULL;
 }
 
@@ -184,24 +225,39 @@ static void list_cpu_types(void)
 
 static struct op_error *run(struct op_tool *tool, void *context)
 {
-	static const char *const formats[] = { "text", "json", NULL };
+	static const char *const formats[] = { "text", "json", "xml", NULL };
 	const struct ophelp *self = context;
 	OP_EVENT_CATALOG struct op_event_catalog catalog = { op_copy(op_option_last(self->cpu_type)) };
-	unsigned as_json = 0;
+	int questions = self->check + self->unit_mask + self->extra_mask + self->get_default;
+	unsigned format = self->xml ? XML : TEXT;
+	uint64_t depth = 0;
 
-	OP_TRY(op_option_choice("format", self->format, formats, &as_json));
+	OP_TRY(op_option_choice("format", self->format, formats, &format));
+	if (self->callgraph)
+		OP_TRY(op_error_prefix(op_parse_range(op_option_last(self->callgraph), 0, INT32_MAX, &depth),
+		                       "--callgraph"));
+	if (self->xml && format != XML)
+		return op_fail_usage("--xml and --format contradict each other");
+	if (questions > 1)
+		return op_fail_usage(
+			"give only one of --check-events, --unit-mask, --extra-mask and --get-default-event");
 	if (self->list_cpu_types) {
 		list_cpu_types();
 		return NULL;
 	}
-	OP_TRY(self->cpu_type && !self->check ? op_cpu_events_load(catalog.cpu_type, &catalog.table)
-	                                      : op_event_catalog_complete(&catalog));
-	if (self->get_cpu_type) {
+	OP_TRY(self->cpu_type && !questions ? op_cpu_events_load(catalog.cpu_type, &catalog.table)
+	                                    : op_event_catalog_complete(&catalog));
+	if (self->get_cpu_type)
 		op_print_line(stdout, "%s", catalog.cpu_type);
-		return NULL;
-	}
-	return self->check ? check_events(&catalog, &tool->arguments, as_json)
-	                   : list_events(catalog.cpu_type, &catalog.table, &tool->arguments, as_json);
+	else if (self->get_default)
+		show_default(self, &catalog);
+	else if (self->check)
+		return check_events(self, &catalog, &tool->arguments, depth, format == JSON);
+	else if (questions)
+		return show_mask(self, &catalog, &tool->arguments);
+	else
+		return list_events(catalog.cpu_type, &catalog.table, &tool->arguments, format);
+	return NULL;
 }
 
 int main(int argc, const char **argv)
@@ -214,12 +270,20 @@ int main(int argc, const char **argv)
 		OP_FLAG("list-cpu-types", 0, &self.list_cpu_types, "show the CPU types that have a table"),
 		OP_FLAG("check-events", 'e', &self.check,
 		        "check the event specifications given, and show each one's counter"),
-		OP_OPTION("format", 0, &self.format, "FORMAT", "text (default) or json"),
+		OP_FLAG("ignore-count", 'i', &self.ignore_count, "the specifications have no COUNT, as for ocount"),
+		OP_OPTION("callgraph", 0, &self.callgraph, "DEPTH",
+		          "unless 0, --check-events wants 15 times the smallest count"),
+		OP_FLAG("unit-mask", 'u', &self.unit_mask, "show the default unit mask of the event given"),
+		OP_FLAG("extra-mask", 'E', &self.extra_mask,
+		        "show the number that the given event's mask stands for, with its flags"),
+		OP_FLAG("get-default-event", 'd', &self.get_default, "show the default event as a specification"),
+		OP_OPTION("format", 0, &self.format, "FORMAT", "text (default), json or xml"),
+		OP_FLAG("xml", 'X', &self.xml, "the same as --format=xml"),
 		POPT_TABLEEND,
 	};
 	struct op_tool tool = {
 		.name = "ophelp",
-		.synopsis = "[OPTION...] [PATTERN...]",
+		.synopsis = "[OPTION...] [PATTERN... | EVENT...]",
 		.epilogue = "A pattern is a part of a name, or a glob. OPROFILE_EVENTS_DIR names another directory of "
 			    "tables.\n\n"
 			    "Example:\n  ophelp cache\n",
