@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,6 +32,16 @@ static __attribute__((noreturn)) void become_command(const struct op_tool *tool,
 	_exit(cause == ENOENT ? OPD_NOT_FOUND : OPD_CANNOT_RUN);
 }
 
+/* Why the file cannot be run, or 0. */
+static int obstacle(const char *path)
+{
+	struct stat status;
+
+	if (access(path, X_OK) || stat(path, &status))
+		return errno;
+	return S_ISREG(status.st_mode) ? 0 : S_ISDIR(status.st_mode) ? EISDIR : EACCES;
+}
+
 struct op_error *opd_command_init(struct opd_command *command, struct op_tool *tool)
 {
 	const char *name = tool->arguments.items[0];
@@ -40,13 +51,19 @@ struct op_error *opd_command_init(struct opd_command *command, struct op_tool *t
 	char ready;
 
 	/* Checked now, since a run that starts replaces the session before it. */
-	op_find_commands(name, &found);
-	if (is_path ? access(name, X_OK) : !found.count) {
-		struct op_error *error = op_fail_errno(is_path ? errno : ENOENT, "cannot run %s", name);
+	const char *program = is_path ? name : NULL;
 
-		tool->status = error->errnum == ENOENT ? OPD_NOT_FOUND : OPD_CANNOT_RUN;
-		return is_path || access(name, X_OK) ? error
-		                                     : op_error_hint(error, "It is not in PATH; write ./%s.", name);
+	if (!is_path)
+		op_find_commands(name, &found);
+	OP_EACH(path, &found)
+		program = program || obstacle(*path) ? program : *path;
+	int cause = program ? obstacle(program) : ENOENT;
+
+	if (cause) {
+		struct op_error *error = op_fail_errno(cause, "cannot run %s", name);
+
+		tool->status = cause == ENOENT ? OPD_NOT_FOUND : OPD_CANNOT_RUN;
+		return is_path || obstacle(name) ? error : op_error_hint(error, "It is not in PATH; write ./%s.", name);
 	}
 	op_strings_take(&tool->arguments, NULL);
 	tool->arguments.count--;
@@ -56,7 +73,7 @@ struct op_error *opd_command_init(struct opd_command *command, struct op_tool *t
 	close(ends[!!pid]);
 	if (!pid)
 		become_command(tool, ends[1]);
-	*command = (struct opd_command){ pid, ends[0], op_absolute_path(is_path ? name : found.items[0]) };
+	*command = (struct opd_command){ pid, ends[0], op_absolute_path(program) };
 	return TEMP_FAILURE_RETRY(read(command->gate, &ready, 1)) == 1 ? NULL : op_fail("cannot start %s", name);
 }
 

@@ -1,6 +1,7 @@
 /* operf: profiles one command, some processes or the machine, for as long as it runs itself. */
 #include "daemon/command.h"
 #include "daemon/launch.h"
+#include "daemon/obsolete.h"
 #include "daemon/source/source.h"
 #include "libop/control.h"
 #include "libop/file.h"
@@ -10,8 +11,9 @@
 
 struct operf {
 	struct opd_options options;
-	int system_wide, append, separate_cpus, separate_threads, lazy;
-	char **events, **verbose;
+	struct opd_obsolete obsolete;
+	int system_wide, append, callgraph, separate_cpus, separate_threads, lazy;
+	char **verbose;
 
 	struct op_tool *tool;
 	struct opd_settings typed;
@@ -22,15 +24,17 @@ static struct op_error *read_command_line(struct operf *self)
 {
 	struct op_strings *values = self->typed.values;
 
+	OP_TRY(opd_check_verbose(self->verbose));
 	OP_TRY(opd_options_settings(&self->options, &self->typed));
 	if ((self->tool->arguments.count > 0) + (values[OPD_SET_PID].count > 0) + self->system_wide != 1)
 		return op_fail_usage("give exactly one of a command, --pid and --system-wide");
-	for (char **list = self->events; list && *list; list++)
-		op_strings_add(&values[OPD_SET_EVENT], *list);
+	if (self->callgraph && !values[OPD_SET_CALLGRAPH].count)
+		op_strings_add(&values[OPD_SET_CALLGRAPH], "auto");
 	if (self->separate_cpus)
 		op_strings_add(&values[OPD_SET_SEPARATE], "cpu");
 	if (self->separate_threads)
 		op_strings_add(&values[OPD_SET_SEPARATE], "thread");
+	opd_obsolete_note(&self->obsolete, &self->tool->notes);
 	if (self->lazy)
 		op_note(&self->tool->notes, "--lazy-conversion has no effect: samples are counted as they arrive");
 	if (self->verbose)
@@ -117,18 +121,20 @@ static struct op_error *run(struct op_tool *tool, void *context)
 int main(int argc, const char **argv)
 {
 	static const struct opd_letter letters[] = {
-		{ "callgraph", 'g' }, { "pid", 'p' }, { "vmlinux", 'k' }, { "session-dir", 'd' }, { 0 }
+		{ "pid", 'p' }, { "vmlinux", 'k' }, { "session-dir", 'd' }, { 0 }
 	};
 	struct operf self = { .options.default_session_dir = ODB_LOCAL_SESSION_DIR };
 	struct poptOption options[] = {
 		OP_FLAG("system-wide", 's', &self.system_wide, "sample the whole machine until Ctrl-C; needs root"),
 		OP_FLAG("append", 'a', &self.append, "add to the current session, which otherwise becomes 'previous'"),
-		OP_OPTION("events", 'e', &self.events, "LIST", "the same as --event"),
+		OP_OPTION("events", 'e', &self.options.values[OPD_SET_EVENT], "LIST", "the same as --event"),
+		OP_FLAG(NULL, 'g', &self.callgraph, "the same as --callgraph"),
 		OP_FLAG("separate-cpu", 'c', &self.separate_cpus, "the same as --separate=cpu"),
 		OP_FLAG("separate-thread", 't', &self.separate_threads, "the same as --separate=thread"),
 		OP_FLAG("lazy-conversion", 'l', &self.lazy, "OProfile's; it has no effect"),
 		OP_OPTION("verbose", 'V', &self.verbose, "LIST", "OProfile's; it has no effect"),
 		OP_OPTION_GROUP(self.options.table, "Settings:"),
+		OP_OPTION_GROUP(self.obsolete.table, OPD_OBSOLETE_TITLE),
 		POPT_TABLEEND,
 	};
 	struct op_tool tool = {
@@ -141,6 +147,7 @@ int main(int argc, const char **argv)
 	};
 
 	opd_options_init(&self.options);
+	opd_obsolete_init(&self.obsolete);
 	opd_options_set_letters(&self.options, letters);
 	opd_options_prepare_for_command(options, argc, argv);
 	return op_tool_main(&tool, argc, argv, run, &self);

@@ -101,21 +101,42 @@ void opd_options_init(struct opd_options *options)
 	*next = (struct poptOption)POPT_TABLEEND;
 }
 
+void opd_spell_out_bare_option(int argc, const char **argv, char letter, const char *with_value)
+{
+	size_t length = strcspn(with_value, "=");
+
+	for (int i = 1; i < argc; i++) {
+		bool is_long = strlen(argv[i]) == length && strncmp(argv[i], with_value, length) == 0;
+
+		if ((is_long || strcmp(argv[i], (char[]){ '-', letter, 0 }) == 0) &&
+		    (i + 1 == argc || *argv[i + 1] == '-'))
+			argv[i] = with_value;
+	}
+}
+
 void opd_options_prepare(int argc, const char **argv)
 {
-	for (int i = 1; i < argc; i++)
-		if ((strcmp(argv[i], "--callgraph") == 0 || strcmp(argv[i], "-c") == 0) &&
-		    (i + 1 == argc || *argv[i + 1] == '-'))
-			argv[i] = "--callgraph=auto";
+	opd_spell_out_bare_option(argc, argv, 'c', "--callgraph=auto");
+}
+
+/* In a bundle such as -te, the first letter that takes a value takes the rest of the word, or else the next word. */
+static bool takes_next(const struct poptOption *options, const char *word)
+{
+	if (word[1] == '-')
+		return op_option_takes_next(options, word);
+	for (const char *letter = word + 1; *letter; letter++)
+		if (op_option_takes_next(options, (char[]){ '-', *letter, 0 }))
+			return !letter[1];
+	return false;
 }
 
 void opd_options_prepare_for_command(const struct poptOption *options, int argc, const char **argv)
 {
 	for (int i = 1; i < argc && *argv[i] == '-' && strcmp(argv[i], "--") != 0; i++) {
-		if (strcmp(argv[i], "--callgraph") == 0 || strcmp(argv[i], "-g") == 0)
+		if (strcmp(argv[i], "--callgraph") == 0)
 			argv[i] = "--callgraph=auto";
 		else
-			i += op_option_takes_next(options, argv[i]);
+			i += takes_next(options, argv[i]);
 	}
 }
 

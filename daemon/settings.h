@@ -58,7 +58,9 @@ struct opd_options {
 };
 
 void opd_options_init(struct opd_options *options);
-/* Spells out a --callgraph that has no value after it, which the option parser cannot tell. */
+/* Where an option has no value after it, which the parser cannot tell, puts `with_value`, "--NAME=VALUE", there. */
+void opd_spell_out_bare_option(int argc, const char **argv, char letter, const char *with_value);
+/* Does so for --callgraph. */
 void opd_options_prepare(int argc, const char **argv);
 /* The same where a command follows, so that a value attaches only with "=". `options` are all of the tool's. */
 void opd_options_prepare_for_command(const struct poptOption *options, int argc, const char **argv);

@@ -78,7 +78,7 @@ class Operf(BoardChecks, DaemonCase):
         self.run_command(self.named("a", "alpha"), "0.2")
         operf.send_signal(signal.SIGINT)
         self.finish(operf)
-        self.assert_spun(self.symbols("-m", "cpu")["alpha"], 0.2)
+        self.assert_spun(self.symbols("-m", "cpu", self.dir / "a")["alpha"], 0.2)
 
     def test_its_daemon_does_not_outlive_it(self):
         self.running("--system-wide").kill()
@@ -94,3 +94,30 @@ class Operf(BoardChecks, DaemonCase):
     def test_it_needs_exactly_one_target(self):
         for words in [[], ["-s", "true"], ["-p", "1", "true"]]:
             self.refused("operf", *words, status=2, saying="exactly one")
+
+    def test_letters_may_be_bundled(self):
+        program = self.build("board.c", "board")
+        for words in [["-tg"], ["-gt"], ["-te", "cpu-clock", "--callgraph"]]:
+            self.assertIn("call graphs by", self.tool("operf", *words, program, "0.05").stderr)
+
+    def test_each_of_oprofiles_flags_in_both_spellings(self):
+        self.need("taskset")
+        cpu, program = min(os.sched_getaffinity(0)), self.named("a", "alpha")
+        for words in [["-a", "-c", "-t", "-l", "-V", "debug,record", "-k", "none", "-e", "cpu-clock:250000,page-faults:1"],
+                      ["--append", "--separate-cpu", "--separate-thread", "--lazy-conversion", "--verbose=all", "--vmlinux=none", "--events", "cpu-clock:250000,page-faults:1"]]:
+            done = self.tool("operf", *words, "taskset", "-c", str(cpu), "sh", "-c", f"echo $$; exec {program} 0.1")
+            self.assertRegex(done.stderr, "--lazy-conversion has no effect.*\n.*--verbose has no effect")
+            self.assert_spun(self.symbols("event:cpu-clock", f"cpu:{cpu}", f"tid:{done.stdout.strip()}")["alpha"], 0.1)
+            self.assertTrue(self.symbols("event:page-faults", "-m", "all"))
+        self.assert_spun(self.symbols("event:cpu-clock", "-m", "all")["alpha"], 0.2)
+        self.refused("operf", "-k", "/etc/passwd", "true", saying="--vmlinux.*not an ELF file")
+        for flag, text in [("-h", "Example:"), ("-u", "[-a|--append]"), ("--usage", "[-a|--append]"), ("-v", "(opscope)")]:
+            self.assertIn(text, self.run_command("operf", flag).stdout)
+
+    def test_a_mistake_runs_nothing_and_keeps_the_session(self):
+        self.tool("operf", self.named("a", "alpha"), "0.1")
+        self.refused("operf", "--verbose", "./a", "touch", "ran", status=2, saying="--verbose: './a'")
+        self.refused("operf", "--events=", "touch", "ran", status=2, saying="needs a value")
+        self.refused("operf", self.dir, status=126, saying="is a directory")
+        self.assertFalse((self.dir / "ran").exists())
+        self.assertIn("alpha", self.symbols())
