@@ -60,20 +60,28 @@ static struct op_error *start_daemon(struct opd_launch *launch, const struct op_
 	return error;
 }
 
-struct op_error *opd_launch(struct opd_launch *launch, const struct opd_options *options,
-                            const struct opd_settings *typed, const struct odb_store *store, struct opd_config *config,
-                            struct op_strings *notes)
+struct op_error *opd_launch_check(const struct opd_launch *launch, const struct opd_options *options,
+                                  const struct opd_settings *typed, const struct odb_store *store,
+                                  struct opd_config *config)
 {
 	OPD_SETTINGS_AUTO struct opd_settings settings = { 0 };
-	OP_STRINGS struct op_strings words = { 0 };
-	OP_BUFFER struct op_buffer greeting = { 0 };
 
-	/* The daemon checks all this again; here a mistake gets its own status, and leaves no directory. */
 	OP_TRY(opd_settings_gather(options, typed, store, launch->for_operf, &settings));
 	OP_TRY(opd_config_init(config, &settings));
 	config->scope = launch->scope;
 	OP_TRY(opd_config_check_machine(config));
-	OP_TRY(opd_source_choose(config));
+	return opd_source_choose(config);
+}
+
+struct op_error *opd_launch(struct opd_launch *launch, const struct opd_options *options,
+                            const struct opd_settings *typed, const struct odb_store *store, struct opd_config *config,
+                            struct op_strings *notes)
+{
+	OP_STRINGS struct op_strings words = { 0 };
+	OP_BUFFER struct op_buffer greeting = { 0 };
+
+	/* The daemon checks all this again; here a mistake gets its own status, and leaves no directory. */
+	OP_TRY(opd_launch_check(launch, options, typed, store, config));
 
 	op_strings_take(&words, op_format("--session-dir=%s", opd_options_session_dir(options)));
 	if (options->config)

@@ -12,6 +12,10 @@ struct opd_launch {
 	pid_t daemon;        /* set by the launch */
 };
 
+/* Finds the mistakes that can be found without starting the daemon. `store` may be NULL. */
+struct op_error *opd_launch_check(const struct opd_launch *launch, const struct opd_options *options,
+                                  const struct opd_settings *typed, const struct odb_store *store,
+                                  struct opd_config *config);
 /* Returns once the daemon samples, with its `config` and what it had to say. `store` may be NULL. */
 struct op_error *opd_launch(struct opd_launch *launch, const struct opd_options *options,
                             const struct opd_settings *typed, const struct odb_store *store, struct opd_config *config,

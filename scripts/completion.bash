@@ -3,9 +3,9 @@
 
 _opscope_values() {
 	case $1 in
-	*--event | *--events) ophelp 2>/dev/null | sed -n 's/: (counter:.*//p' ;;
-	opctl--callgraph | operf--callgraph | opscoped--callgraph) echo auto dwarf fp ;;
-	*--cpu-type) ophelp --list-cpu-types 2>/dev/null ;;
+	*--event | *--events | opctl-e | opcontrol-e | operf-e | ocount-e) ophelp 2>/dev/null | sed -n 's/: (counter:.*//p' ;;
+	opctl--callgraph | opcontrol--callgraph | operf--callgraph | opscoped--callgraph) echo auto dwarf fp ;;
+	*--cpu-type | ophelp-c) ophelp --list-cpu-types 2>/dev/null ;;
 	*--sampler) echo auto perf ptrace ;;
 	*--separate) echo none thread cpu all ;;
 	*--keep-images) echo none names auto full ;;
@@ -16,6 +16,7 @@ _opscope_values() {
 	*--merge) echo cpu lib tid tgid unitmask all ;;
 	*--demangle) echo none normal smart ;;
 	opreport--format) echo text json csv folded svg pprof html ;;
+	ophelp--format) echo text json xml ;;
 	*--format) echo text json ;;
 	esac
 }
@@ -31,13 +32,13 @@ _opscope() {
 	elif [[ $split == true ]]; then
 		_filedir
 	elif [[ $cur == -* ]]; then
-		choices=$("$1" --help | sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p')
+		choices=$("$1" --help | sed -nE 's/^  (-., |    )(--[a-z0-9-]+).*/\2/p')
 		mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
 	elif [[ $cur == archive:* ]]; then
 		cur=${cur#archive:}
 		_filedir
 	else
-		if [[ $name == @(opreport|opannotate|oparchive) ]]; then
+		if [[ $name == @(opreport|opannotate|oparchive|opgprof) ]]; then
 			choices="archive: session: session-exclude: image: image-exclude: lib-image: event: count: unit-mask:
 				comm: tgid: tid: cpu: since: until: cgroup: host:"
 			mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
@@ -50,4 +51,4 @@ _opscope() {
 	return 0
 }
 
-complete -F _opscope opctl operf opscoped opimport opreport opannotate oparchive ophelp opserve
+complete -F _opscope opctl opcontrol operf ocount opscoped opimport opreport opannotate oparchive opgprof ophelp opserve

@@ -5,7 +5,7 @@ import tarfile
 
 from harness import SOURCE, TOOLS, Case
 
-COMMANDS = ["opctl", "opscoped", "operf", "opimport", "opreport", "opannotate", "oparchive", "ophelp", "opserve"]
+COMMANDS = ["opctl", "opcontrol", "opscoped", "operf", "ocount", "opimport", "opreport", "opannotate", "oparchive", "ophelp", "opserve"]
 
 
 class Commands(Case):
@@ -29,7 +29,7 @@ class Commands(Case):
     def test_completion_knows_options_events_and_choices(self):
         if not SOURCE.joinpath("/usr/share/bash-completion/bash_completion").exists():
             self.skipTest("bash-completion is not installed")
-        self.assertEqual(sorted(self.complete("opctl --sta")), ["--stack-bytes", "--start", "--status"])
+        self.assertEqual(sorted(self.complete("opctl --sta")), ["--stack-bytes", "--start", "--start-daemon", "--status"])
         self.assertEqual(self.complete("opctl --event=page"), ["page-faults"])
         self.assertEqual(self.complete("opreport --format=j"), ["json"])
         self.assertEqual(self.complete("opannotate lib-i"), ["lib-image:"])

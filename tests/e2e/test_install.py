@@ -20,7 +20,7 @@ class Installed(DaemonCase):
         self.run_command("/usr/bin/python3", "-c", "sum(i * i for i in range(10_000_000))")
         self.run_command(prefix / "bin/opctl", session, "--stop", env=plain)
         self.assertRegex(self.run_command(prefix / "bin/opreport", session, "-l").stdout, r"python3\S* +_PyEval_EvalFrameDefault\n")
-        for name in ["opctl", "opscoped", "opreport", "opannotate", "oparchive", "ophelp", "opserve"]:
+        for name in ["opctl", "opcontrol", "ocount", "opscoped", "opreport", "opannotate", "oparchive", "ophelp", "opserve"]:
             self.assertTrue(list(prefix.glob(f"share/man/man?/{name}.?")), name)
             self.assertTrue((prefix / "share/bash-completion/completions" / name).exists(), name)
         with open(prefix / "share/opscope/events/generic/portable/events", "a") as table:
@@ -57,5 +57,5 @@ class Configure(Case):
         self.configure_without(["bfd.h", "dis-asm.h", "archive.h"], "--disable-reports", "CFLAGS=-O0", status=0)
         self.run_command("make", "-j2", "install", f"DESTDIR={self.dir}/root")
         programs = sorted(self.dir.glob("root/usr/local/bin/*"))
-        self.assertEqual([program.name for program in programs], ["opctl", "operf", "ophelp", "opscoped"])
+        self.assertEqual([program.name for program in programs], ["ocount", "opcontrol", "opctl", "operf", "ophelp", "opscoped"])
         self.assertNotIn("bfd", self.run_command("ldd", *programs).stdout)
