@@ -17,8 +17,8 @@ libop_libop_a_SOURCES = \
 	libop/event_places.h libop/event_spec.c libop/event_spec.h libop/event_table.c libop/event_table.h \
 	libop/file.c libop/file.h libop/intern.c libop/intern.h libop/machine.c libop/machine.h \
 	libop/memory.c libop/memory.h libop/naming.c libop/naming.h libop/pfm.c libop/pfm.h libop/pmu.c \
-	libop/pmu.h libop/portable_table.h libop/text.c libop/text.h libop/tool.c libop/tool.h libop/tree.c \
-	libop/tree.h libop/when.c libop/when.h
+	libop/pmu.h libop/portable_table.h libop/sort.c libop/text.c libop/text.h libop/tool.c libop/tool.h \
+	libop/tree.c libop/tree.h libop/when.c libop/when.h
 nodist_libop_libop_a_SOURCES = libop/portable_table.c
 libdb_libdb_a_SOURCES = \
 	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/head.c libdb/head.h \
@@ -82,19 +82,19 @@ libpp_libpp_a_SOURCES = \
 	libpp/annotate/sources.h libpp/archive/archive.c libpp/archive/archive.h libpp/archive/bundle.c \
 	libpp/archive/bundle.h libpp/archive/describe.c libpp/archive/describe.h libpp/arcs.c libpp/arcs.h \
 	libpp/bfd_file.c libpp/bfd_file.h libpp/binary.c libpp/binary.h libpp/calls.c libpp/calls.h \
-	libpp/columns.c libpp/columns.h libpp/debuginfod.c libpp/debuginfod.h libpp/demangle.c \
-	libpp/demangle.h libpp/difference.c libpp/difference.h libpp/format/callgraph.c libpp/format/csv.c \
-	libpp/format/databases.c libpp/format/databases.h libpp/format/folded.c libpp/format/format.h \
-	libpp/format/graph.h libpp/format/header.c libpp/format/html.c libpp/format/html.h \
-	libpp/format/html_code.c libpp/format/html_data.c libpp/format/html_timeline.c libpp/format/json.c \
-	libpp/format/json.h libpp/format/pprof.c libpp/format/summary.c libpp/format/svg.c \
-	libpp/format/table.c libpp/format/table.h libpp/format/timed.c libpp/format/timed.h \
-	libpp/format/timed_json.c libpp/format/why.c libpp/hosts.c libpp/hosts.h libpp/input.c libpp/input.h \
-	libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h \
-	libpp/serve/live.c libpp/serve/live.h libpp/serve/metrics.c libpp/serve/metrics.h libpp/sort.c \
-	libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c libpp/symbols.h libpp/tar_tree.c \
-	libpp/tar_tree.h libpp/tickets.c libpp/tickets.h libpp/timed.c libpp/timed.h libpp/timeline.c \
-	libpp/timeline.h libpp/variables.c libpp/variables.h
+	libpp/columns.c libpp/columns.h libpp/debug_sections.c libpp/debug_sections.h libpp/debuginfod.c \
+	libpp/debuginfod.h libpp/demangle.c libpp/demangle.h libpp/difference.c libpp/difference.h \
+	libpp/format/callgraph.c libpp/format/csv.c libpp/format/databases.c libpp/format/databases.h \
+	libpp/format/folded.c libpp/format/format.h libpp/format/graph.h libpp/format/header.c \
+	libpp/format/html.c libpp/format/html.h libpp/format/html_code.c libpp/format/html_data.c \
+	libpp/format/html_timeline.c libpp/format/json.c libpp/format/json.h libpp/format/pprof.c \
+	libpp/format/summary.c libpp/format/svg.c libpp/format/table.c libpp/format/table.h \
+	libpp/format/timed.c libpp/format/timed.h libpp/format/timed_json.c libpp/format/why.c libpp/hosts.c \
+	libpp/hosts.h libpp/input.c libpp/input.h libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h \
+	libpp/profile.c libpp/profile.h libpp/serve/live.c libpp/serve/live.h libpp/serve/metrics.c \
+	libpp/serve/metrics.h libpp/sort.c libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c \
+	libpp/symbols.h libpp/tar_tree.c libpp/tar_tree.h libpp/tickets.c libpp/tickets.h libpp/timed.c \
+	libpp/timed.h libpp/timeline.c libpp/timeline.h libpp/variables.c libpp/variables.h
 include libpp/page/page.am
 
 bin_PROGRAMS += daemon/opimport pp/opreport pp/opannotate pp/oparchive

@@ -74,6 +74,7 @@ AS_IF([test "$enable_reports" = yes], [
 	OP_REQUIRE([REPORT_LIBS], [dis-asm.h], [disassemble_free_target],
 		["-lopcodes-multiarch -lbfd-multiarch" "-lopcodes -lbfd"], [binutils-multiarch-dev])
 	OP_REQUIRE([REPORT_LIBS], [archive.h], [archive_write_add_filter_zstd], [-larchive], [libarchive-dev])
+	OP_REQUIRE([REPORT_LIBS], [libdeflate.h], [libdeflate_zlib_decompress], [-ldeflate], [libdeflate-dev])
 	OP_REQUIRE([REPORT_LIBS], [dlfcn.h], [dlopen], [-ldl], [libc6-dev])
 	OP_REQUIRE([HTTP_LIBS], [microhttpd.h], [MHD_basic_auth_get_username_password], [-lmicrohttpd], [libmicrohttpd-dev])
 	AC_CHECK_HEADER([elfutils/debuginfod.h], [], [missing="$missing libdebuginfod-dev"])

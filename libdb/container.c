@@ -28,24 +28,70 @@ struct op_error *odb_writer_init(struct odb_writer *writer, int fd, enum odb_fil
 	return op_write_all(fd, writer->table.items, HEADER_SIZE);
 }
 
+static struct op_error *check_size(uint64_t size)
+{
+	return size > ODB_MAX_SECTION
+	               ? op_fail("a section would exceed the limit of %s", op_format_size(ODB_MAX_SECTION).text)
+	               : NULL;
+}
+
+static void write_row(struct op_buffer *table, struct odb_section section)
+{
+	op_write_varint(table, section.type);
+	op_write_varint(table, section.flags);
+	op_write_varint(table, section.key);
+	op_write_varint(table, section.stored);
+	op_write_varint(table, section.size);
+	op_write_uint(table, section.checksum, 8);
+}
+
 struct op_error *odb_writer_add(struct odb_writer *writer, enum odb_section_type type, uint64_t key, const void *bytes,
                                 size_t size)
 {
-	if (size > ODB_MAX_SECTION)
-		return op_fail("a section would exceed the limit of %s", op_format_size(ODB_MAX_SECTION).text);
+	OP_TRY(check_size(size));
 	OP_FREE void *packed = xmalloc(size);
 	size_t stored = ZSTD_compressCCtx(writer->compressor, packed, size, bytes, size, COMPRESSION_LEVEL);
 	bool shrank = !ZSTD_isError(stored);
 	const void *content = shrank ? packed : bytes;
 
 	stored = shrank ? stored : size;
-	op_write_varint(&writer->table, type);
-	op_write_varint(&writer->table, shrank ? COMPRESSED : 0);
-	op_write_varint(&writer->table, key);
-	op_write_varint(&writer->table, stored);
-	op_write_varint(&writer->table, size);
-	op_write_uint(&writer->table, XXH64(content, stored, 0), 8);
+	write_row(&writer->table, (struct odb_section){ .type = type,
+	                                                .flags = shrank ? COMPRESSED : 0,
+	                                                .key = key,
+	                                                .stored = stored,
+	                                                .size = size,
+	                                                .checksum = XXH64(content, stored, 0) });
 	return op_write_all(writer->fd, content, stored);
+}
+
+/* Each part is a frame of zstd's, and those unpack as one. */
+struct op_error *odb_writer_add_part(struct odb_writer *writer, const void *bytes, size_t size)
+{
+	OP_TRY(check_size(writer->size += size));
+	OP_FREE void *packed = xmalloc(ZSTD_compressBound(size));
+	size_t stored =
+		ZSTD_compressCCtx(writer->compressor, packed, ZSTD_compressBound(size), bytes, size, COMPRESSION_LEVEL);
+
+	if (!writer->checksum)
+		writer->checksum = XXH64_createState();
+	if (ZSTD_isError(stored) || !writer->checksum)
+		return op_fail_errno(ENOMEM, "cannot compress");
+	if (!writer->stored)
+		XXH64_reset(writer->checksum, 0);
+	XXH64_update(writer->checksum, packed, stored);
+	writer->stored += stored;
+	return op_write_all(writer->fd, packed, stored);
+}
+
+void odb_writer_end_parts(struct odb_writer *writer, enum odb_section_type type, uint64_t key)
+{
+	write_row(&writer->table, (struct odb_section){ .type = type,
+	                                                .flags = COMPRESSED,
+	                                                .key = key,
+	                                                .stored = writer->stored,
+	                                                .size = writer->size,
+	                                                .checksum = XXH64_digest(writer->checksum) });
+	writer->size = writer->stored = 0;
 }
 
 static void read_row(struct op_cursor *table, struct odb_section *section)
@@ -87,6 +133,7 @@ void odb_writer_deinit(struct odb_writer *writer)
 {
 	op_buffer_deinit(&writer->table);
 	ZSTD_freeCCtx(writer->compressor);
+	XXH64_freeState(writer->checksum);
 }
 
 static struct op_error *too_new(struct op_error *error)

@@ -45,6 +45,9 @@ struct odb_writer {
 	int fd;                 /* borrowed; may be a socket */
 	struct op_buffer table; /* behind a copy of the header, which its checksum covers */
 	struct ZSTD_CCtx_s *compressor;
+	/* Of the section that is being written in parts. */
+	struct XXH64_state_s *checksum;
+	uint64_t size, stored;
 };
 
 struct odb_reader {
@@ -59,6 +62,9 @@ struct odb_reader {
 struct op_error *odb_writer_init(struct odb_writer *writer, int fd, enum odb_file_kind kind);
 struct op_error *odb_writer_add(struct odb_writer *writer, enum odb_section_type type, uint64_t key, const void *bytes,
                                 size_t size);
+/* For a section that is too large to hold at once: one or more parts, and then its end. */
+struct op_error *odb_writer_add_part(struct odb_writer *writer, const void *bytes, size_t size);
+void odb_writer_end_parts(struct odb_writer *writer, enum odb_section_type type, uint64_t key);
 struct op_error *odb_writer_finish(struct odb_writer *writer);
 void odb_writer_deinit(struct odb_writer *writer);
 

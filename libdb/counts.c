@@ -1,10 +1,13 @@
 #include "libdb/counts.h"
 
-void odb_counts_grow(struct odb_counts *counts)
+void odb_counts_reserve(struct odb_counts *counts, size_t entries)
 {
 	struct odb_counts old = *counts;
 
-	counts->count = OP_MAX(2 * old.count, 8);
+	if (entries <= old.count / 2)
+		return;
+	for (counts->count = 8; counts->count / 2 < entries;)
+		counts->count *= 2;
 	counts->items = xcalloc(counts->count, sizeof(*counts->items));
 	counts->used = 0;
 	OP_EACH(entry, &old)

@@ -17,7 +17,8 @@ struct odb_counts {
 	size_t used;
 };
 
-void odb_counts_grow(struct odb_counts *counts);
+/* Makes room for so many in all. */
+void odb_counts_reserve(struct odb_counts *counts, size_t entries);
 /* A copy of the `used` entries, by context and then offset. The caller frees it. */
 struct odb_entry *odb_counts_sorted(const struct odb_counts *counts);
 void odb_counts_deinit(struct odb_counts *counts);
@@ -64,7 +65,7 @@ static inline const struct odb_entry *odb_counts_find(const struct odb_counts *c
 static inline struct odb_entry *odb_counts_entry(struct odb_counts *counts, uint64_t offset, uint32_t context)
 {
 	if (counts->used >= counts->count / 2)
-		odb_counts_grow(counts);
+		odb_counts_reserve(counts, counts->used + 1);
 	struct odb_entry *entry = odb_counts_slot(counts, offset, context);
 
 	if (!entry->count) {

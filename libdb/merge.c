@@ -91,8 +91,7 @@ static void merge_counts(struct merge *merge, struct odb_counts *into, const str
                          const uint32_t *nodes)
 {
 	/* Entries come in hash order, which would pile up in a smaller table that grows as they arrive. */
-	while (into->count < from->count)
-		odb_counts_grow(into);
+	odb_counts_reserve(into, from->count / 2);
 	OP_EACH(entry, from) {
 		if (!entry->count)
 			continue;

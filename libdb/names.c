@@ -2,6 +2,8 @@
 
 #include "libdb/container.h"
 
+enum { PART_SIZE = 120 << 10, USUAL_SYMBOL = 20 };
+
 static const char *copy_text(struct odb_names *names, const char *text)
 {
 	return op_arena_copy(&names->texts, text, strlen(text));
@@ -56,8 +58,13 @@ struct op_error *odb_names_write(const struct odb_names *names, int fd)
 		op_write_varint(&out, symbol->size);
 		write_text(&out, symbol->name);
 		previous = symbol->start;
+		if (out.count < PART_SIZE)
+			continue;
+		OP_TRY(odb_writer_add_part(&writer, out.items, out.count));
+		out.count = 0;
 	}
-	OP_TRY(odb_writer_add(&writer, ODB_SYMBOLS, 0, out.items, out.count));
+	OP_TRY(odb_writer_add_part(&writer, out.items, out.count));
+	odb_writer_end_parts(&writer, ODB_SYMBOLS, 0);
 
 	out.count = previous = 0;
 	OP_EACH(frame, &names->frames) {
@@ -81,6 +88,7 @@ struct op_error *odb_names_read(int fd, struct odb_names *names)
 
 	struct op_cursor symbols = op_buffer_cursor(&names->stored_symbols);
 	names->base = op_read_varint(&symbols);
+	OP_RESERVE(&names->symbols, symbols.left / USUAL_SYMBOL);
 	for (struct odb_symbol symbol = { 0 }; symbols.left; *OP_PUSH(&names->symbols) = symbol) {
 		symbols.bad |= __builtin_add_overflow(symbol.start, op_read_varint(&symbols), &symbol.start);
 		symbol.size = op_read_varint(&symbols);

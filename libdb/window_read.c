@@ -230,6 +230,9 @@ static bool decode_counts(struct op_cursor offsets, const struct runs *runs, str
 	OP_EACH(run, runs) {
 		uint64_t offset = 0, samples = 0;
 
+		if (run->wanted)
+			odb_counts_reserve(&database->counts,
+			                   database->counts.used + OP_MIN(run->entries, weights.left));
 		for (uint64_t i = 0; i < run->entries; i++) {
 			uint64_t count = op_read_varint(&counts), zigzag = op_read_varint(&weights);
 

@@ -345,7 +345,7 @@ static int compare_ranges(const void *first, const void *second)
 
 void op_ranges_sort(struct op_ranges *ranges)
 {
-	OP_SORT(ranges, compare_ranges);
+	OP_SORT_BY(ranges, start, compare_ranges);
 }
 
 bool op_ranges_contain(const struct op_ranges *ranges, uint64_t address)

@@ -16,12 +16,6 @@ void *op_enlarge(void *items, size_t *room, size_t count, size_t more, size_t it
 	return xrealloc(items, bytes);
 }
 
-void op_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *))
-{
-	if (count > 1)
-		qsort(items, count, item_size, compare);
-}
-
 void op_cleanup_free(void *pointer_to_pointer)
 {
 	free(*(void **)pointer_to_pointer);

@@ -42,6 +42,9 @@
 #define OP_EACH(item, vec) \
 	for (__typeof__(*(vec)->items) *item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)
 #define OP_SORT(vec, compare) op_sort((vec)->items, (vec)->count, OP_ITEM_SIZE(vec), compare)
+/* Faster, for an order that goes by the uint64_t `member` first. */
+#define OP_SORT_BY(vec, member, compare) \
+	op_sort_by((vec)->items, (vec)->count, OP_ITEM_SIZE(vec), offsetof(__typeof__(*(vec)->items), member), compare)
 /* In an array sorted by the uint64_t `member`: how many items have member <= key. */
 #define OP_RANK(vec, member, key) \
 	op_rank((vec)->items, (vec)->count, OP_ITEM_SIZE(vec), offsetof(__typeof__(*(vec)->items), member), key)
@@ -61,6 +64,8 @@ struct op_strings {
 void *op_enlarge(void *items, size_t *room, size_t count, size_t more, size_t item_size)
 	__attribute__((returns_nonnull));
 void op_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
+void op_sort_by(void *items, size_t count, size_t item_size, size_t key_offset,
+                int (*compare)(const void *, const void *));
 
 static inline __attribute__((returns_nonnull)) void *op_grow(void *items, size_t *room, size_t count, size_t more,
                                                              size_t item_size)

@@ -4,6 +4,56 @@
 #include "libpp/variables.h"
 
 #include <errno.h>
+#include <pthread.h>
+
+struct pp_errand {
+	pthread_t thread;
+	int fd;
+	struct odb_names names;
+};
+
+static void *run_errand(void *self)
+{
+	struct pp_errand *errand = self;
+
+	if (op_failed(odb_names_read(errand->fd, &errand->names)))
+		odb_names_deinit(&errand->names);
+	return NULL;
+}
+
+void pp_binary_expect_symbols(struct pp_binary *binary)
+{
+	const struct odb_origin *origin = binary->search->input->origins.items;
+
+	if (binary->image->kind != ODB_KERNEL || binary->symbols_read || binary->errand || origin->is_archive)
+		return;
+	OP_FREE char *path = odb_origin_kept_path(origin, binary->image, ODB_KEPT_SYMBOLS);
+	struct pp_errand *errand = xcalloc(1, sizeof(*errand));
+
+	errand->fd = -1;
+	if (!op_failed(origin->tree->open(origin->tree, path, &errand->fd)) &&
+	    pthread_create(&errand->thread, NULL, run_errand, errand) == 0) {
+		binary->errand = errand;
+		return;
+	}
+	op_cleanup_close(&errand->fd);
+	free(errand);
+}
+
+/* False if it brought nothing. Reading again then says why. */
+static bool finish_errand(struct pp_binary *binary, struct odb_names *names)
+{
+	OP_FREE struct pp_errand *errand = binary->errand;
+
+	if (!errand)
+		return false;
+	binary->errand = NULL;
+	pthread_join(errand->thread, NULL);
+	op_cleanup_close(&errand->fd);
+	odb_names_deinit(names);
+	*names = errand->names;
+	return names->stored_symbols.count;
+}
 
 void pp_binary_init(struct pp_binary *binary, const struct pp_search *search, const struct odb_image *image)
 {
@@ -12,6 +62,7 @@ void pp_binary_init(struct pp_binary *binary, const struct pp_search *search, co
 
 void pp_binary_deinit(struct pp_binary *binary)
 {
+	finish_errand(binary, &binary->symbols);
 	OP_EACH(names, &binary->resolved)
 		odb_names_deinit(names);
 	free(binary->resolved.items);
@@ -28,9 +79,10 @@ static bool read_names(struct pp_binary *binary, const struct odb_origin *origin
 	OP_FREE char *path = odb_origin_kept_path(origin, binary->image, kind);
 	OP_FREE char *place = op_tree_name(origin->tree, path);
 	OP_CLOSE int fd = -1;
-	OP_ERROR struct op_error *error = origin->tree->open(origin->tree, path, &fd);
+	bool has_them = kind == ODB_KEPT_SYMBOLS && finish_errand(binary, names);
+	OP_ERROR struct op_error *error = has_them ? NULL : origin->tree->open(origin->tree, path, &fd);
 
-	if (!error)
+	if (!error && !has_them)
 		error = odb_names_read(fd, names);
 	op_note(&binary->files.trail, "%s: %s", place,
 	        !error                    ? "used"
@@ -57,9 +109,15 @@ static void read_resolved(struct pp_binary *binary)
 
 const struct pp_files *pp_binary_files(struct pp_binary *binary)
 {
-	if (!binary->located)
-		pp_locate(binary->search, binary->image, &binary->files);
+	if (binary->located && !binary->has_only_names)
+		return &binary->files;
+	if (binary->has_only_names) {
+		pp_files_deinit(&binary->files);
+		binary->files = (struct pp_files){ 0 };
+	}
+	pp_locate(binary->search, binary->image, false, &binary->files);
 	binary->located = true;
+	binary->has_only_names = false;
 	return &binary->files;
 }
 
@@ -92,7 +150,12 @@ const struct odb_names *pp_binary_symbols(struct pp_binary *binary)
 		if ((kind == ODB_KERNEL || kind == ODB_MODULE) &&
 		    read_names(binary, origin, ODB_KEPT_SYMBOLS, &binary->symbols))
 			return &binary->symbols;
-	pp_symbols_read(pp_binary_files(binary), &binary->symbols);
+	if (!binary->located) {
+		pp_locate(binary->search, binary->image, true, &binary->files);
+		binary->located = true;
+		binary->has_only_names = !binary->files.code.elf && binary->files.outline.elf;
+	}
+	pp_symbols_read(&binary->files, &binary->symbols);
 	return &binary->symbols;
 }
 

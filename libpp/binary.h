@@ -13,6 +13,8 @@ struct pp_binary {
 	const struct odb_image *image;
 
 	bool resolved_read, located, symbols_read, lines_read, variables_read;
+	bool has_only_names;      /* among its files, though there may be more */
+	struct pp_errand *errand; /* reading the kernel's symbols meanwhile */
 	OP_VEC(struct odb_names) resolved;
 	struct pp_files files;
 	struct odb_names symbols, variables;
@@ -25,6 +27,8 @@ struct pp_binary {
 void pp_binary_init(struct pp_binary *binary, const struct pp_search *search, const struct odb_image *image);
 void pp_binary_deinit(struct pp_binary *binary);
 
+/* A kernel's symbols take a while to read, so this begins that in a thread. */
+void pp_binary_expect_symbols(struct pp_binary *binary);
 /* NULL if no function is known to hold the address. */
 const struct odb_symbol *pp_binary_symbol(struct pp_binary *binary, uint64_t address);
 /* The same for data. */

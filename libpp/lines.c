@@ -3,13 +3,12 @@
 #include "libop/file.h"
 #include "libop/intern.h"
 #include "libop/text.h"
+#include "libpp/debug_sections.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <zstd.h>
 
-enum { COMPRESSED_WITH_ZSTD = 2, MAX_NESTING = 256 };
-#define MAX_SECTION (UINT64_C(4) << 30)
+enum { MAX_NESTING = 256 };
 
 struct extent {
 	uint64_t start, end;
@@ -40,33 +39,6 @@ struct pp_lines {
 	struct op_strings paths;
 };
 
-/* elfutils before 0.189 cannot read zstd sections, so it is handed their content. */
-static void unpack_sections(struct pp_lines *lines, const struct op_elf *file)
-{
-	size_t skip = gelf_getclass(file->elf) == ELFCLASS64 ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
-	GElf_Shdr header;
-	GElf_Chdr packing;
-
-	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
-		if (!(header.sh_flags & SHF_COMPRESSED) || !gelf_getchdr(at, &packing) ||
-		    packing.ch_type != COMPRESSED_WITH_ZSTD || packing.ch_size > MAX_SECTION ||
-		    elf_compress(at, 0, 0) > 0)
-			continue;
-		Elf_Data *data = elf_getdata(at, NULL);
-		char *content = xmalloc(packing.ch_size);
-
-		op_strings_take(&lines->unpacked, content);
-		if (ZSTD_decompress(content, packing.ch_size, (char *)data->d_buf + skip, data->d_size - skip) !=
-		    packing.ch_size)
-			continue;
-		data->d_buf = content;
-		data->d_size = header.sh_size = packing.ch_size;
-		data->d_type = ELF_T_BYTE;
-		header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-		gelf_update_shdr(at, &header);
-	}
-}
-
 static int compare_extents(const void *first, const void *second)
 {
 	const struct extent *a = first, *b = second;
@@ -78,7 +50,7 @@ static void sort_extents(struct extents *extents)
 {
 	uint64_t reach = 0;
 
-	OP_SORT(extents, compare_extents);
+	OP_SORT_BY(extents, start, compare_extents);
 	OP_EACH(extent, extents)
 		extent->reach = reach = OP_MAX(reach, extent->end);
 }
@@ -114,10 +86,10 @@ struct op_error *pp_lines_create(const struct op_elf *file, const struct op_elf 
 	uint8_t type;
 
 	made->notes = notes;
-	unpack_sections(made, file);
+	pp_unpack_debug_sections(file, &made->unpacked);
 	made->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	if (made->dwarf && shared) {
-		unpack_sections(made, shared);
+		pp_unpack_debug_sections(shared, &made->unpacked);
 		made->shared = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
 		dwarf_setalt(made->dwarf, made->shared);
 	}

@@ -19,6 +19,7 @@ struct quest {
 	struct pp_file *result;
 	struct op_error *(*verify)(const struct quest *quest, const struct op_elf *candidate, uint64_t *bias);
 	struct op_debug_link link;
+	bool only_names;
 };
 
 struct op_error *pp_search_init(struct pp_search *search, const struct pp_input *input, const char *root)
@@ -249,6 +250,13 @@ static void locate_binary(struct quest *quest)
 		try_recorded(quest, &paths);
 	}
 	quest->verify = trust;
+	if (quest->only_names && !quest->result->elf) {
+		quest->result = &quest->files->outline;
+		try_kept(quest, ODB_KEPT_OUTLINE);
+		if (quest->result->elf)
+			return;
+		quest->result = &quest->files->code;
+	}
 	try_kept(quest, ODB_KEPT_WHOLE);
 	/* The code is the same, but only what was kept has the names that it had. */
 	if (!quest->result->elf || quest->result->has_other_symbols) {
@@ -319,9 +327,9 @@ static void locate_embedded(struct quest *quest)
 		quest->result->bias += theirs - ours;
 }
 
-void pp_locate(const struct pp_search *search, const struct odb_image *image, struct pp_files *files)
+void pp_locate(const struct pp_search *search, const struct odb_image *image, bool only_names, struct pp_files *files)
 {
-	struct quest quest = { .search = search, .image = image, .files = files, .result = &files->code };
+	struct quest quest = { search, image, files, &files->code, .only_names = only_names };
 
 	if (!image->identity.kind || image->kind == ODB_MODULE)
 		return;

@@ -36,7 +36,8 @@ struct pp_files {
 	struct op_strings trail; /* "PLACE: outcome" for every place tried */
 };
 
-void pp_locate(const struct pp_search *search, const struct odb_image *image, struct pp_files *files);
+/* With `only_names`, a kept outline spares unpacking the whole copy beside it. */
+void pp_locate(const struct pp_search *search, const struct odb_image *image, bool only_names, struct pp_files *files);
 /* The file that holds the DWARF, with its side file found; NULL if there is none. */
 const struct pp_file *pp_locate_dwarf(const struct pp_search *search, const struct odb_image *image,
                                       struct pp_files *files);

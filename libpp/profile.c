@@ -179,21 +179,27 @@ static struct pp_cell *cells_at(struct builder *builder, struct pp_row *row, con
 	return row->points.items[builder->point_indices.items[index]].cells;
 }
 
+static bool needs_names(const struct pp_profile *profile)
+{
+	enum pp_grain grain = profile->options->grain;
+
+	return grain == PP_BY_SYMBOL || grain == PP_BY_FILE || grain == PP_BY_LINE ||
+	       (pp_is_by_label(grain) && !profile->input->sums);
+}
+
 static void add_entry(struct builder *builder, size_t database, const struct odb_entry *entry)
 {
 	struct pp_profile *profile = builder->profile;
 	struct pp_binary *binary = &profile->binaries[database];
 	const struct odb_image *image = binary->image;
 	const struct odb_context *context = odb_window_context(profile->window, entry->context);
-	enum pp_grain grain = profile->options->grain;
 	struct site site = { .frame = { .function = "", .file = "" } };
 	struct pp_cell cell = { entry->count, entry->weight };
 	uint32_t column = profile->columns.of_context[entry->context];
 
 	site.has_address = odb_image_address(image, entry->offset, &site.address) &&
 	                   (image->identity.kind || image->kind == ODB_ANONYMOUS);
-	if (grain == PP_BY_SYMBOL || grain == PP_BY_FILE || grain == PP_BY_LINE ||
-	    (pp_is_by_label(grain) && !profile->input->sums)) {
+	if (needs_names(profile)) {
 		name_site(profile, binary, context, &site);
 		if (!is_wanted(builder, site.raw_name))
 			return;
@@ -210,6 +216,17 @@ static void add_entry(struct builder *builder, size_t database, const struct odb
 		pp_cell_add(&cells_at(builder, row, &site)[column], cell);
 	pp_cell_add(&profile->columns.items[column].total, cell);
 	pp_cell_add(&profile->columns.events.items[profile->columns.items[column].event].selected, cell);
+}
+
+static void add_databases(struct builder *builder, bool of_kernels)
+{
+	const struct odb_window *window = builder->profile->window;
+
+	OP_EACH(database, &window->databases)
+		for (size_t i = 0; (database->image.kind == ODB_KERNEL) == of_kernels && i < database->counts.count;
+		     i++)
+			if (database->counts.items[i].count)
+				add_entry(builder, database - window->databases.items, &database->counts.items[i]);
 }
 
 static int compare_points(const void *a, const void *b)
@@ -246,10 +263,11 @@ struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_wi
 	OP_TRY(pp_columns_init(&profile->columns, window, search->input->spec, &options->merging));
 	for (size_t i = 0; i < window->databases.count; i++) {
 		pp_binary_init(&profile->binaries[i], search, &window->databases.items[i].image);
-		OP_EACH(entry, &window->databases.items[i].counts)
-			if (entry->count)
-				add_entry(&builder, i, entry);
+		if (needs_names(profile) && window->databases.items[i].counts.used)
+			pp_binary_expect_symbols(&profile->binaries[i]);
 	}
+	add_databases(&builder, false);
+	add_databases(&builder, true);
 	OP_EACH(row, &profile->rows) {
 		OP_SORT(&row->points, compare_points);
 		pp_row_find_line(profile, row);

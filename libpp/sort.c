@@ -16,6 +16,8 @@ int pp_compare_cells(const struct pp_cell *a, const struct pp_cell *b)
 /* By the name that is shown, and then by the whole path. */
 static int compare_paths(const char *a, const char *b)
 {
+	if (a == b)
+		return 0;
 	int order = a && b ? strcmp(lbasename(a), lbasename(b)) : 0;
 
 	return order || !a || !b ? order : strcmp(a, b);

@@ -18,64 +18,111 @@ struct reading {
 	struct objalloc *texts;
 };
 
-struct bfd_symbols {
-	asymbol **items;
-	long count;
-};
-
-static void add_candidate(struct reading *reading, const struct pp_file *file, const asymbol *symbol, uint64_t size)
+/* The candidate's end is its own, or for a label 0. */
+static void add_candidate(struct reading *reading, const struct pp_file *file, struct op_range section,
+                          struct candidate symbol)
 {
-	const asection *section = symbol->section;
-	const char *name = symbol->name;
-	uint64_t address = bfd_asymbol_value(symbol),
-		 section_end = bfd_section_vma(section) + bfd_section_size(section);
 	unsigned machine = file->elf->header.e_machine;
+	uint64_t address = symbol.start, size = symbol.end ? symbol.end - symbol.start : 0;
+	const char *name = symbol.name;
 
-	if (!(section->flags & SEC_CODE) || symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_OBJECT) || !name ||
-	    op_is_marker_symbol(name) || address < bfd_section_vma(section) || address >= section_end)
+	if (!name || op_is_marker_symbol(name) || address < section.start || address >= section.end)
 		return;
 	name += machine == EM_PPC64 && *name == '.'; /* ELFv1 calls a function's code ".name" */
 	if (machine == EM_ARM)
 		address &= ~UINT64_C(1); /* the Thumb bit */
 
-	int bare = (int)strcspn(name, "@"); /* without a version */
-	OP_FREE char *stub = op_ends_with(name, "@plt") ? op_format("%.*s@plt", bare, name) : NULL;
+	const char *version = strchr(name, '@');
+	OP_FREE char *bare =
+		version ? op_format("%.*s%s", (int)(version - name), name, op_ends_with(name, "@plt") ? "@plt" : "")
+			: NULL;
 
 	*OP_PUSH(&reading->candidates) = (struct candidate){
 		.start = address - file->bias,
-		.end = (size && size < section_end - address ? address + size : section_end) - file->bias,
-		.name = op_arena_copy(&reading->texts, stub ? stub : name, stub ? strlen(stub) : (size_t)bare),
-		.binding = symbol->flags & BSF_WEAK    ? OP_WEAK
-		           : symbol->flags & BSF_LOCAL ? OP_LOCAL
-		                                       : OP_GLOBAL,
+		.end = (size && size < section.end - address ? address + size : section.end) - file->bias,
+		.name = bare ? op_arena_copy(&reading->texts, bare, strlen(bare)) : name,
+		.binding = symbol.binding,
 		.sized = size > 0,
 		.doubtful = file->has_other_symbols,
 	};
 }
 
-/* BFD keeps a table's order, less its null entry, but shows no sizes: those come from the same entries. */
-static struct bfd_symbols read_table(struct reading *reading, const struct pp_file *file, bfd *object, bool dynamic)
+/* Not through BFD, which shows no sizes, and takes several times as long. */
+static void read_table(struct reading *reading, const struct pp_file *file, unsigned type)
 {
-	long bytes = dynamic ? bfd_get_dynamic_symtab_upper_bound(object) : bfd_get_symtab_upper_bound(object);
-	struct bfd_symbols table = { .items = xcalloc(1, OP_MAX(bytes, 0) + sizeof(asymbol *)) };
-	GElf_Shdr header;
-	Elf_Scn *section = op_elf_section_of_type(file->elf, dynamic ? SHT_DYNSYM : SHT_SYMTAB, &header);
-	Elf_Data *entries = section ? elf_getdata(section, NULL) : NULL;
+	Elf *elf = file->elf->elf;
+	GElf_Shdr header, code = { 0 };
+	Elf_Scn *table = op_elf_section_of_type(file->elf, type, &header);
+	Elf_Data *entries = elf_getdata(table, NULL);
+	int wide_section = table ? elf_scnshndx(table) : 0;
+	Elf_Data *wide = wide_section > 0 ? elf_getdata(elf_getscn(elf, wide_section), NULL) : NULL;
+	Elf32_Word index = 0, known = SHN_UNDEF;
 	GElf_Sym entry;
 
-	if (bytes > 0 && entries)
-		table.count = dynamic ? bfd_canonicalize_dynamic_symtab(object, table.items)
-		                      : bfd_canonicalize_symtab(object, table.items);
-	table.count = OP_MAX(table.count, 0);
-	for (long i = 0; i < table.count && gelf_getsym(entries, (int)i + 1, &entry); i++)
-		add_candidate(reading, file, table.items[i], entry.st_size);
-	return table;
+	for (int i = 1; entries && gelf_getsymshndx(entries, wide, i, &entry, &index); i++) {
+		unsigned kind = GELF_ST_TYPE(entry.st_info), binding = GELF_ST_BIND(entry.st_info);
+
+		if (kind == STT_OBJECT || kind == STT_COMMON || kind == STT_SECTION || kind == STT_FILE ||
+		    (entry.st_shndx >= SHN_LORESERVE && entry.st_shndx != SHN_XINDEX))
+			continue;
+		index = entry.st_shndx == SHN_XINDEX ? index : entry.st_shndx;
+		if (index != known && !gelf_getshdr(elf_getscn(elf, known = index), &code))
+			code.sh_flags = 0;
+		uint64_t start = entry.st_value + (file->elf->header.e_type == ET_REL ? code.sh_addr : 0);
+
+		if (code.sh_flags & SHF_EXECINSTR)
+			add_candidate(reading, file, (struct op_range){ code.sh_addr, code.sh_addr + code.sh_size },
+			              (struct candidate){ start, entry.st_size ? start + entry.st_size : 0,
+			                                  elf_strptr(elf, header.sh_link, entry.st_name),
+			                                  binding == STB_WEAK    ? OP_WEAK
+			                                  : binding == STB_LOCAL ? OP_LOCAL
+			                                                         : OP_GLOBAL });
+	}
+}
+
+static long read_for_bfd(bfd *object, bool dynamic, asymbol ***table)
+{
+	long bytes = dynamic ? bfd_get_dynamic_symtab_upper_bound(object) : bfd_get_symtab_upper_bound(object);
+
+	*table = xcalloc(1, OP_MAX(bytes, 0) + sizeof(asymbol *));
+	long count = bytes <= 0 ? 0
+	             : dynamic  ? bfd_canonicalize_dynamic_symtab(object, *table)
+	                        : bfd_canonicalize_symtab(object, *table);
+
+	return OP_MAX(count, 0);
+}
+
+/* BFD knows each architecture's stubs, and the code behind ppc64's function descriptors. */
+static void read_synthetic(struct reading *reading, const struct pp_file *file)
+{
+	PP_BFD bfd *object = pp_bfd_open(file->elf);
+	OP_FREE asymbol **all = NULL;
+	OP_FREE asymbol **exported = NULL;
+	OP_FREE asymbol *synthetic = NULL;
+
+	if (!object)
+		return;
+	long all_count = file->elf->header.e_machine == EM_PPC64 ? read_for_bfd(object, false, &all) : 0;
+	long exported_count = read_for_bfd(object, true, &exported);
+	long count = bfd_get_synthetic_symtab(object, all_count, all, exported_count, exported, &synthetic);
+
+	for (const asymbol *symbol = synthetic; count > 0 && symbol < synthetic + count; symbol++) {
+		uint64_t start = bfd_section_vma(symbol->section);
+
+		if (symbol->section->flags & SEC_CODE && !(symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_OBJECT)) &&
+		    symbol->name)
+			add_candidate(
+				reading, file, (struct op_range){ start, start + bfd_section_size(symbol->section) },
+				(struct candidate){ bfd_asymbol_value(symbol), 0,
+			                            op_arena_copy(&reading->texts, symbol->name, strlen(symbol->name)),
+			                            symbol->flags & BSF_WEAK    ? OP_WEAK
+			                            : symbol->flags & BSF_LOCAL ? OP_LOCAL
+			                                                        : OP_GLOBAL });
+	}
 }
 
 static void read_file(struct reading *reading, const struct pp_file *file, bool is_binary)
 {
-	PP_BFD bfd *object = file->elf ? pp_bfd_open(file->elf) : NULL;
-	OP_FREE asymbol *synthetic = NULL;
 	size_t known = reading->functions.count;
 
 	if (!file->elf)
@@ -85,18 +132,10 @@ static void read_file(struct reading *reading, const struct pp_file *file, bool 
 		reading->functions.items[known].start -= file->bias;
 		reading->functions.items[known].end -= file->bias;
 	}
-	if (!object)
-		return;
-	struct bfd_symbols all = read_table(reading, file, object, false),
-			   exported = read_table(reading, file, object, true);
-	long count = is_binary ? bfd_get_synthetic_symtab(object, all.count, all.items, exported.count, exported.items,
-	                                                  &synthetic)
-	                       : 0;
-
-	for (long i = 0; i < count; i++)
-		add_candidate(reading, file, &synthetic[i], 0);
-	free(all.items);
-	free(exported.items);
+	read_table(reading, file, SHT_SYMTAB);
+	read_table(reading, file, SHT_DYNSYM);
+	if (is_binary)
+		read_synthetic(reading, file);
 }
 
 static int compare_candidates(const void *first, const void *second)
@@ -189,7 +228,7 @@ void pp_symbols_read(const struct pp_files *files, struct odb_names *names)
 	read_file(&reading, &files->outline, !files->code.elf);
 	read_file(&reading, &files->debug, false);
 	read_file(&reading, &files->embedded, false);
-	OP_SORT(&reading.candidates, compare_candidates);
+	OP_SORT_BY(&reading.candidates, start, compare_candidates);
 	op_ranges_sort(&reading.functions);
 	flatten(&reading);
 	free(reading.candidates.items);

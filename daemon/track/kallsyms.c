@@ -32,6 +32,8 @@ struct listing {
 	struct op_buffer pool;
 	struct op_intern owners;
 	uint64_t landmarks[LANDMARKS];
+	size_t pool_holder; /* a group's index plus one */
+	bool is_unsorted;
 };
 
 /* "ADDRESS TYPE NAME[\t[OWNER]]" */
@@ -62,6 +64,8 @@ static void parse_line(char *text, struct listing *listing)
 	line.binding = *type == 'T' ? OP_GLOBAL : *type == 't' ? OP_LOCAL : OP_WEAK;
 	line.owner = owner ? op_intern_text(&listing->owners, owner) + 1 : 0;
 	op_write_bytes(&listing->pool, name, strlen(name) + 1);
+	listing->is_unsorted |=
+		listing->lines.count && line.address < listing->lines.items[listing->lines.count - 1].address;
 	*OP_PUSH(&listing->lines) = line;
 }
 
@@ -110,7 +114,7 @@ static bool is_idle_function(const char *name)
 	return false;
 }
 
-static void add_symbol(const struct listing *listing, const struct line *line, const struct line *next,
+static void add_symbol(struct listing *listing, const struct line *line, const struct line *next,
                        struct opd_kallsyms *kallsyms, uint32_t *last_owner)
 {
 	const uint64_t *marks = listing->landmarks;
@@ -134,8 +138,15 @@ static void add_symbol(const struct listing *listing, const struct line *line, c
 
 	*last_owner = line->owner;
 	group->size = end - group->base;
-	odb_names_add_symbol(&group->names,
-	                     (struct odb_symbol){ line->address - group->base, end - line->address, name });
+	struct odb_symbol symbol = { line->address - group->base, end - line->address, name };
+
+	/* The kernel's own are most of the pool, so they get that and no copies. */
+	if (!line->owner && !listing->pool_holder)
+		listing->pool_holder = kallsyms->groups.count;
+	if (listing->pool_holder == kallsyms->groups.count)
+		*OP_PUSH(&group->names.symbols) = symbol;
+	else
+		odb_names_add_symbol(&group->names, symbol);
 	if (strcmp(name, "EV_Trap") == 0) /* ARC marks no entry code; this is its system call's */
 		kallsyms->entry = (struct op_range){ line->address, end };
 	if (is_idle_function(name))
@@ -151,7 +162,7 @@ void opd_kallsyms_read(FILE *stream, struct opd_kallsyms *kallsyms)
 
 	while (getline(&text, &room, stream) > 0)
 		parse_line(text, &listing);
-	if (listing.lines.count)
+	if (listing.is_unsorted)
 		qsort_r(listing.lines.items, listing.lines.count, sizeof(struct line), compare_lines,
 		        listing.pool.items);
 	kallsyms->entry = (struct op_range){ listing.landmarks[ENTRY_START], listing.landmarks[ENTRY_END] };
@@ -161,15 +172,17 @@ void opd_kallsyms_read(FILE *stream, struct opd_kallsyms *kallsyms)
 			(struct op_range){ listing.landmarks[IDLE_START], listing.landmarks[IDLE_END] };
 
 	for (size_t at = 0, next = 0; at < listing.lines.count; at = next) {
-		const struct line *lines = listing.lines.items;
+		const struct line *lines = listing.lines.items, *best = &lines[at];
 
-		while (next < listing.lines.count && lines[next].address == lines[at].address)
-			next++;
-		add_symbol(&listing, &lines[at], next < listing.lines.count ? &lines[next] : NULL, kallsyms,
-		           &last_owner);
+		for (next++; next < listing.lines.count && lines[next].address == lines[at].address; next++)
+			best = compare_lines(&lines[next], best, listing.pool.items) < 0 ? &lines[next] : best;
+		add_symbol(&listing, best, next < listing.lines.count ? &lines[next] : NULL, kallsyms, &last_owner);
 	}
 	free(listing.lines.items);
-	op_buffer_deinit(&listing.pool);
+	if (listing.pool_holder)
+		kallsyms->groups.items[listing.pool_holder - 1].names.stored_symbols = listing.pool;
+	else
+		op_buffer_deinit(&listing.pool);
 	op_intern_deinit(&listing.owners);
 }
 

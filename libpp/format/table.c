@@ -20,10 +20,12 @@ enum {
 
 static void field(struct pp_table *table, int width, const char *text)
 {
-	fprintf(table->out, "%*s", table->padding, "");
-	int length = (int)op_print(table->out, "%s", text);
+	OP_FREE char *escaped = op_escape(text, false);
 
-	table->padding = OP_MAX(width - length, 1);
+	while (table->padding--)
+		fputc_unlocked(' ', table->out);
+	fputs(escaped, table->out);
+	table->padding = OP_MAX(width - (int)strlen(escaped), 1);
 }
 
 static void number_field(struct pp_table *table, int width, uint64_t number)

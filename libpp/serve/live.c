@@ -100,8 +100,7 @@ static void subtract_counts(struct odb_counts *counts, const struct odb_counts *
 {
 	struct odb_counts rest = { 0 };
 
-	while (rest.count < counts->count)
-		odb_counts_grow(&rest);
+	odb_counts_reserve(&rest, counts->count / 2);
 	OP_EACH(entry, counts) {
 		const struct odb_entry *known =
 			entry->count ? odb_counts_find(first, entry->offset, entry->context) : NULL;

@@ -36,7 +36,8 @@ def timed(*command: object, runs: int = 5, stdin: Path = Path(os.devnull)) -> Ru
         with open(stdin) as given:
             start = time.perf_counter()
             done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, command)], stdin=given, stdout=subprocess.DEVNULL,
-                                  stderr=subprocess.PIPE, text=True, errors="replace")
+                                  stderr=subprocess.PIPE, text=True, errors="replace",
+                                  restore_signals=False)  # SIGPIPE ends perf if addr2line cannot open a file
         times.append(time.perf_counter() - start)
         if done.returncode:
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
