@@ -1,5 +1,6 @@
 #include "daemon/status.h"
 
+#include "daemon/source/perf_event.h"
 #include "libop/file.h"
 
 #include <inttypes.h>
@@ -9,7 +10,7 @@ static char *describe_rate(const struct odb_event *event)
 {
 	const char *modes = !event->kernel ? ", user code only" : !event->user ? ", kernel code only" : "";
 
-	if (!event->frequency && !event->period)
+	if (opd_is_timed_event(event))
 		return op_format("%s (%s)", event->name, event->description);
 	if (event->frequency)
 		return op_format("%s at %" PRIu64 " Hz a CPU%s", event->name, event->frequency, modes);

@@ -135,8 +135,8 @@ static void measure_cost(const struct opd_channels *channels, struct odb_window 
 struct op_error *opd_probes_attach(struct opd_probes *probes, struct opd_channels *channels,
                                    struct odb_window *manifest)
 {
-	struct odb_event calls = opd_timed_event("calls", "Calls of probed functions");
-	struct odb_event waits = opd_timed_event("lock-wait", "Time waiting for contended locks, in microseconds");
+	struct odb_event calls = opd_timed_event(OPD_CALLS, "Calls of probed functions");
+	struct odb_event waits = opd_timed_event(OPD_LOCK_WAIT, "Time waiting for contended locks, in microseconds");
 	OP_FREE_ITEMS struct op_numbers cpus = { 0 };
 	size_t first = channels->tracking.count;
 

@@ -130,7 +130,7 @@ static struct op_error *add_off_cpu(struct opd_channels *channels, struct odb_wi
 		                          .kernel = true,
 		                          .user = true };
 	struct perf_event_attr attr = opd_sampling_attr(&switches, 0, &channels->features);
-	struct odb_event event = opd_timed_event("off-cpu", "Time blocked, in microseconds");
+	struct odb_event event = opd_timed_event(OPD_OFF_CPU, "Time blocked, in microseconds");
 
 	if (channels->features.user_only)
 		return opd_perf_explain(EACCES, "blocked time");

@@ -146,6 +146,12 @@ struct odb_event opd_timed_event(const char *name, const char *description)
 		                   .user = true };
 }
 
+bool opd_is_timed_event(const struct odb_event *event)
+{
+	return strcmp(event->name, OPD_CALLS) == 0 || strcmp(event->name, OPD_LOCK_WAIT) == 0 ||
+	       strcmp(event->name, OPD_OFF_CPU) == 0;
+}
+
 bool opd_is_timer(const struct op_event_spec *spec)
 {
 	return spec->encoding.type == PERF_TYPE_SOFTWARE && spec->encoding.config[0] <= PERF_COUNT_SW_TASK_CLOCK;

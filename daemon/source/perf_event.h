@@ -38,6 +38,7 @@ struct perf_event_attr opd_tracking_attr(const struct opd_features *features);
 struct perf_event_attr opd_attr_for_cpu(struct perf_event_attr attr, unsigned cpu);
 /* An event that is worked out from others, and so has no rate. Its weight is in nanoseconds. */
 struct odb_event opd_timed_event(const char *name, const char *description);
+bool opd_is_timed_event(const struct odb_event *event);
 bool opd_is_timer(const struct op_event_spec *spec);
 /* Fills in how reports describe an event. The texts are borrowed from the table. */
 void opd_describe_event(const struct op_event_spec *spec, uint64_t frequency, struct odb_event *event);
@@ -46,5 +47,10 @@ void opd_describe_event(const struct op_event_spec *spec, uint64_t frequency, st
 struct op_error *opd_perf_try_event(const struct op_event_spec *spec);
 /* Cycles if the PMU can sample them, else the timer; *why then says what stood in the way. */
 struct op_error *opd_perf_default_event(struct op_event_catalog *catalog, struct op_event_spec *spec, char **why);
+
+/* The events that are measured, not sampled. */
+#define OPD_CALLS "calls"
+#define OPD_LOCK_WAIT "lock-wait"
+#define OPD_OFF_CPU "off-cpu"
 
 #endif
