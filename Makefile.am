@@ -13,12 +13,13 @@ libop_libop_a_SOURCES = \
 	libop/arch/x86.c libop/arch/x86_flow.c libop/arch/x86_flow.h libop/bytes.c libop/bytes.h \
 	libop/cgroup.c libop/cgroup.h libop/control.c libop/control.h libop/cpu_type.c libop/cpu_type.h \
 	libop/debug_file.c libop/debug_file.h libop/elf_bounds.c libop/elf_file.c libop/elf_file.h \
-	libop/error.c libop/error.h libop/event_catalog.c libop/event_catalog.h libop/event_places.c \
-	libop/event_places.h libop/event_spec.c libop/event_spec.h libop/event_table.c libop/event_table.h \
-	libop/file.c libop/file.h libop/intern.c libop/intern.h libop/machine.c libop/machine.h \
-	libop/memory.c libop/memory.h libop/naming.c libop/naming.h libop/pfm.c libop/pfm.h libop/pmu.c \
-	libop/pmu.h libop/portable_table.h libop/sort.c libop/text.c libop/text.h libop/tool.c libop/tool.h \
-	libop/tree.c libop/tree.h libop/when.c libop/when.h
+	libop/error.c libop/error.h libop/event_catalog.c libop/event_catalog.h libop/event_listing.c \
+	libop/event_listing.h libop/event_places.c libop/event_places.h libop/event_spec.c \
+	libop/event_spec.h libop/event_table.c libop/event_table.h libop/file.c libop/file.h libop/intern.c \
+	libop/intern.h libop/machine.c libop/machine.h libop/memory.c libop/memory.h libop/naming.c \
+	libop/naming.h libop/pfm.c libop/pfm.h libop/pmu.c libop/pmu.h libop/portable_table.h libop/sort.c \
+	libop/text.c libop/text.h libop/tool.c libop/tool.h libop/tree.c libop/tree.h libop/when.c \
+	libop/when.h
 nodist_libop_libop_a_SOURCES = libop/portable_table.c
 libdb_libdb_a_SOURCES = \
 	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/head.c libdb/head.h \
@@ -30,12 +31,14 @@ libdb_libdb_a_SOURCES = \
 daemon_libdaemon_a_SOURCES = \
 	daemon/check.h daemon/check_binary.c daemon/check_kernel.c daemon/claim.c daemon/claim.h \
 	daemon/collector.c daemon/collector.h daemon/command.c daemon/command.h daemon/config.c \
-	daemon/config.h daemon/counter.c daemon/counter.h daemon/image.c daemon/image.h \
-	daemon/import/past_host.c daemon/import/past_host.h daemon/import/perf_file.c \
-	daemon/import/perf_file.h daemon/import/perf_import.c daemon/import/perf_import.h \
-	daemon/import/replay.c daemon/import/replay.h daemon/keeper.c daemon/keeper.h daemon/launch.c \
-	daemon/launch.h daemon/listener.c daemon/listener.h daemon/log.c daemon/log.h daemon/pending.c \
-	daemon/pending.h daemon/privilege/bpf_sizes.c daemon/privilege/bpf_sizes.h daemon/privilege/broker.c \
+	daemon/config.h daemon/count/counters.c daemon/count/counters.h daemon/count/results.c \
+	daemon/count/results.h daemon/counter.c daemon/counter.h daemon/habits.c daemon/habits.h \
+	daemon/image.c daemon/image.h daemon/import/past_host.c daemon/import/past_host.h \
+	daemon/import/perf_file.c daemon/import/perf_file.h daemon/import/perf_import.c \
+	daemon/import/perf_import.h daemon/import/replay.c daemon/import/replay.h daemon/keeper.c \
+	daemon/keeper.h daemon/launch.c daemon/launch.h daemon/listener.c daemon/listener.h daemon/log.c \
+	daemon/log.h daemon/obsolete.c daemon/obsolete.h daemon/pending.c daemon/pending.h \
+	daemon/privilege/bpf_sizes.c daemon/privilege/bpf_sizes.h daemon/privilege/broker.c \
 	daemon/privilege/broker.h daemon/privilege/broker_client.c daemon/privilege/sandbox.c \
 	daemon/privilege/sandbox.h daemon/probe/attach.c daemon/probe/attach.h daemon/probe/choose.c \
 	daemon/probe/choose.h daemon/probe/exits.c daemon/probe/exits.h daemon/probe/probes.c \
@@ -150,6 +153,8 @@ EXTRA_DIST = \
 	scripts/lint-page scripts/test
 
 include tests/tests.am
+include daemon/ocount.am
+include daemon/opcontrol.am
 include pp/opserve.am
 include service/service.am
 include tests/bench/bench.am

@@ -62,7 +62,7 @@ const char *opd_count_trace(struct opd_counter *counter, struct opd_thread *thre
 void opd_count_frames(struct opd_counter *counter, struct opd_thread *thread, uint64_t time, uint64_t count,
                       uint64_t weight);
 /* For a JIT's samples, once they have their names. */
-void opd_count_store(void *counter, const struct opd_sample *sample);
+void opd_count_store(void *self, const struct opd_sample *sample);
 
 /* An address in a thread's code; its image is "[unknown]" if nothing is mapped there. */
 struct opd_location opd_count_locate(struct opd_counter *counter, struct opd_thread *thread, uint64_t address,

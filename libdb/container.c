@@ -13,7 +13,7 @@
 #define END_MARK "END\n"
 #define MAX_UNPACKED (UINT64_C(8) << 30)
 
-enum { HEADER_SIZE = 16, TRAILER_SIZE = 16, MAX_TABLE = 16 << 20, COMPRESSION_LEVEL = 3 };
+enum { HEADER_SIZE = 16, TRAILER_SIZE = 16, MAX_TABLE = 16 << 20, COMPRESSION_LEVEL = 3, LEVEL_FOR_BINARIES = 1 };
 enum { COMPRESSED = 1, REQUIRED = 2 };
 
 struct op_error *odb_writer_init(struct odb_writer *writer, int fd, enum odb_file_kind kind)
@@ -50,7 +50,8 @@ struct op_error *odb_writer_add(struct odb_writer *writer, enum odb_section_type
 {
 	OP_TRY(check_size(size));
 	OP_FREE void *packed = xmalloc(size);
-	size_t stored = ZSTD_compressCCtx(writer->compressor, packed, size, bytes, size, COMPRESSION_LEVEL);
+	size_t stored = ZSTD_compressCCtx(writer->compressor, packed, size, bytes, size,
+	                                  type == ODB_EXTENT ? LEVEL_FOR_BINARIES : COMPRESSION_LEVEL);
 	bool shrank = !ZSTD_isError(stored);
 	const void *content = shrank ? packed : bytes;
 

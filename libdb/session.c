@@ -230,7 +230,7 @@ struct op_error *odb_scan_finish(struct odb_scan *scan)
 		OP_EACH(index, &firsts) {
 			struct odb_found *found = &scan->found.items[*index], *fullest = found;
 
-			for (struct odb_found *copy = found; copy; copy = next_copy(scan, copy))
+			for (struct odb_found *copy = found; (copy = next_copy(scan, copy));)
 				fullest = copy->head.utc.end > fullest->head.utc.end ? copy : fullest;
 			if ((found->path == NULL) == is_open && !found->is_replaced &&
 			    (!scan->wants_window || scan->wants_window(scan->self, &fullest->head)))

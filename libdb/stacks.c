@@ -20,7 +20,7 @@ static uint32_t *find_slot(const struct odb_stacks *stacks, const struct odb_nod
 
 uint32_t odb_stacks_node(struct odb_stacks *stacks, struct odb_node node)
 {
-	if (stacks->nodes.count >= stacks->slot_count / 2) {
+	if (!stacks->slots || stacks->nodes.count >= stacks->slot_count / 2) {
 		stacks->slot_count = OP_MAX(2 * stacks->slot_count, 256);
 		free(stacks->slots);
 		stacks->slots = xcalloc(stacks->slot_count, sizeof(*stacks->slots));

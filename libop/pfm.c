@@ -29,7 +29,7 @@ static struct op_error *open_library(struct library *pfm, const char *name)
 {
 	pfm->handle = dlopen("libpfm.so.4", RTLD_NOW);
 	if (!pfm->handle)
-		return op_error_hint(op_fail("x86's event names need libpfm4"), "Install it; on Debian, libpfm4.");
+		return op_fail("x86's event names need libpfm4; install it (on Debian, libpfm4)");
 #define LOAD(function) pfm->function = dlsym(pfm->handle, "pfm_" #function);
 	FUNCTIONS(LOAD)
 	/* Its one way to be told of a CPU. */

@@ -27,7 +27,7 @@ struct survey {
 	struct odb_span gap;    /* from the last window before the span to the first after it */
 	struct op_intern boots; /* of the windows in the span */
 	struct pp_tickets tickets;
-	bool selected;
+	bool selected, has_dependent; /* the second: samples that only --exclude-dependent left out */
 	bool has[ODB_LABELS], lacks[ODB_LABELS];
 	struct op_intern values[ODB_LABELS];
 };
@@ -144,6 +144,12 @@ static bool offer(void *self, const struct odb_window *window, const struct odb_
 	bool has_cgroup = odb_context_has(context, ODB_CGROUP);
 
 	survey->selected |= wanted;
+	if (!survey->selected && survey->spec->exclude_dependent) {
+		struct pp_spec wider = *survey->spec;
+
+		wider.exclude_dependent = false;
+		survey->has_dependent |= pp_spec_wants(&wider, window, image, context);
+	}
 	survey->has[ODB_CGROUP] |= has_cgroup;
 	survey->lacks[ODB_CGROUP] |= !has_cgroup;
 	if (has_cgroup && !survey->selected && survey->spec->texts[PP_CGROUP].count) {
@@ -236,6 +242,10 @@ static struct op_error *explain_empty(struct survey *survey)
 {
 	OP_STRINGS struct op_strings parts = { 0 };
 
+	if (survey->has_dependent)
+		return op_error_hint(
+			op_fail("no samples are in the program's own code: all are in its libraries or the kernel"),
+			"Leave out --exclude-dependent (-x), run it for longer, or raise --frequency.");
 	if (!survey->has[ODB_APP]) {
 		OP_EACH(event, &survey->events.events) {
 			OP_FREE char *account = odb_event_account(event);

@@ -90,7 +90,7 @@ static bool add_program(struct opd_scope_files *scope, const char *path)
 	OP_FREE char *origin = op_parent_path(path);
 	OP_ELF struct op_elf *file = NULL;
 
-	if (op_failed(opd_scope_open(scope->host, path, &file)))
+	if (op_failed(opd_scope_open(scope->host, path, &file)) || !file)
 		return false;
 	struct op_cursor interpreter = op_elf_section_bytes(file, ".interp");
 

@@ -12,7 +12,7 @@ void opd_cgroups_init(struct opd_cgroups *cgroups, struct opd_host *host)
 	OP_FREE char *text = opd_host_text(host, OPD_CGROUP, getpid(), NULL);
 
 	*cgroups = (struct opd_cgroups){ .host = host, .exist = text && *text };
-	cgroups->has_v1 = cgroups->exist && strncmp(text, "0::", 3) != 0;
+	cgroups->has_v1 = text && *text && strncmp(text, "0::", 3) != 0;
 }
 
 void opd_cgroups_announce(struct opd_cgroups *cgroups, uint64_t id, const char *path)

@@ -27,7 +27,7 @@ static uint64_t peek(struct op_cursor chain, size_t index)
 static struct progress progress_at(const struct op_arch *arch, const struct opd_rules *rules,
                                    const struct opd_rule *rule)
 {
-	if (rule->kind == OPD_CALLER_RULE)
+	if (rules && rule->kind == OPD_CALLER_RULE)
 		return (struct progress){ true, rules->recipes.items[rule->first].kind != OPD_FROM_SLOT,
 			                  rule->cfa.kind != OPD_FROM_SLOT || rule->cfa.source != arch->sp ||
 			                          rule->cfa.offset };

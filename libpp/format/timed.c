@@ -42,9 +42,8 @@ char *pp_timed_title(const struct pp_timed_row *row, bool long_names)
 	const char *image = row->binary ? shorten(row->binary->image->path, long_names) : "";
 
 	if (row->kind == PP_TIMED_CALL)
-		return row->depth || strcmp(row->app, row->binary->image->path) == 0
-		               ? op_format("%s (%s)", row->name, image)
-		               : op_format("%s (%s in %s)", row->name, image, app);
+		return row->depth || strcmp(app, image) == 0 ? op_format("%s (%s)", row->name, image)
+		                                             : op_format("%s (%s in %s)", row->name, image, app);
 	if (row->kind == PP_TIMED_LOCK)
 		return op_format("%s (%s in %s, pid %" PRIu64 ")", row->name, pp_lock_kind(row), app, row->sum.key.pid);
 	if (row->kind == PP_TIMED_THREAD)

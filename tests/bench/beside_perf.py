@@ -51,6 +51,7 @@ def our_record(bench: Bench, rate: int, *settings: str) -> Recording:
             event = daemon.report()["events"][0]
             each.append(used / (event["stored"] + sum(event["set_aside"].values())))
             if is_first:
+                time.sleep(1)  # for the images of that report's own processes
                 daemon.control("--save=first")
     windows = sorted((daemon.session / "opscope/samples/current").iterdir())
     for late in windows[sealed:]:

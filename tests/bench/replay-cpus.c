@@ -58,7 +58,7 @@ static struct op_error *read_records(struct machine *self, bool is_first)
 
 static struct op_error *feed_sample(struct machine *self, struct op_cursor bytes, uint32_t cpu)
 {
-	struct opd_record record;
+	struct opd_record record = { 0 };
 
 	decode(self, bytes, &record);
 	struct odb_entry *copy = odb_counts_entry(&self->copies, record.pid, cpu);
@@ -92,7 +92,7 @@ static struct op_error *prepare(struct machine *self, const char *path)
 	OP_TRY(odb_store_open(opd_options_session_dir(&self->options), true, &self->store));
 	OP_TRY(opd_replay_init(&self->replay, &self->config, self->store, &self->past.host, &self->manifest));
 	OP_TRY(read_records(self, false));
-	return self->samples.count ? NULL : op_fail("it has no samples");
+	return NULL;
 }
 
 static struct op_error *run(struct op_tool *tool, void *context)
@@ -105,11 +105,14 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	    !op_parse_number(tool->arguments.items[3], 10, &seconds))
 		return op_fail_usage("give PERF.DATA CPUS HZ SECONDS");
 	OP_TRY(prepare(self, tool->arguments.items[0]));
+	size_t count = self->samples.count;
 	uint64_t start = op_now(CLOCK_PROCESS_CPUTIME_ID);
 
+	if (!count)
+		return op_fail("it has no samples");
 	for (uint64_t turn = 0; turn < seconds * DRAINS_A_SECOND * cpus; turn++)
 		while (fed < (turn + 1) * rate / DRAINS_A_SECOND)
-			OP_TRY(feed_sample(self, self->samples.items[fed++ % self->samples.count], turn % cpus));
+			OP_TRY(feed_sample(self, self->samples.items[fed++ % count], turn % cpus));
 	OP_TRY(opd_replay_seal(&self->replay));
 	printf("%f\n", (double)(op_now(CLOCK_PROCESS_CPUTIME_ID) - start) / 1e9);
 	return NULL;

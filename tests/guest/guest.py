@@ -40,7 +40,7 @@ class Guest:
         self.directory, self.architecture, self.root = directory, architecture, directory / "root"
         for folder in ["bin", "dev", "out", "proc", "sys", "tmp"]:
             (self.root / folder).mkdir(parents=True)
-        shutil.copytree(cross_built(architecture), self.root / "opt/opscope")
+        shutil.copytree(cross_built(architecture), self.root / "opt/opscope", ignore=shutil.ignore_patterns("opcontrol"))
         self.compile("init.c", "../init", "-static", "-s")
 
     def compile(self, source, name, *flags, compiler=None):
