@@ -38,8 +38,12 @@ static inline size_t odb_counts_hash(uint64_t offset, uint32_t context)
 /* Starts to fetch the key's slot into the cache. */
 static inline void odb_counts_expect(const struct odb_counts *counts, uint64_t offset, uint32_t context)
 {
-	if (counts->count)
-		__builtin_prefetch(&counts->items[odb_counts_hash(offset, context) & (counts->count - 1)], 1);
+	if (!counts->count)
+		return;
+	const struct odb_entry *entry = &counts->items[odb_counts_hash(offset, context) & (counts->count - 1)];
+
+	__builtin_prefetch(entry, 1);
+	__builtin_prefetch(entry + 1, 1); /* it may end in the next line */
 }
 
 /* The key's entry, or the free slot where it would go. The table must have slots. */
