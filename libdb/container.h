@@ -33,6 +33,7 @@ enum odb_section_type {
 	ODB_STACKS = 6,
 	ODB_WINDOW_HEAD = 7,
 	ODB_TIMINGS = 8,
+	ODB_ARCS = 9,
 	ODB_SECTION_TYPES
 };
 

@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-enum { KIND = 1, PATH, BUILD_ID, CONTENT_HASH, SIZE, SEGMENT, RELEASE, PROBLEM, MTIME, SYMBOLS_HASH };
+enum { KIND = 1, PATH, BUILD_ID, CONTENT_HASH, SIZE, SEGMENT, RELEASE, PROBLEM, MTIME, SYMBOLS_HASH, CAVEAT };
 
 struct op_error *odb_image_describe(struct odb_image *image, const struct op_elf *file)
 {
@@ -64,6 +64,7 @@ void odb_image_copy(struct odb_image *to, const struct odb_image *from)
 	to->path = op_copy(from->path);
 	to->release = op_copy(from->release);
 	to->problem = op_copy(from->problem);
+	to->caveat = op_copy(from->caveat);
 	to->segments = (struct op_segments){ 0 };
 	OP_EACH(segment, &from->segments)
 		*OP_PUSH(&to->segments) = *segment;
@@ -74,6 +75,7 @@ void odb_image_deinit(struct odb_image *image)
 	free(image->path);
 	free(image->release);
 	free(image->problem);
+	free(image->caveat);
 	free(image->segments.items);
 	*image = (struct odb_image){ 0 };
 }
@@ -96,6 +98,7 @@ void odb_image_encode(const struct odb_image *image, bool with_mtime, struct op_
 	}
 	odb_put_text(out, RELEASE, image->release);
 	odb_put_text(out, PROBLEM, image->problem);
+	odb_put_text(out, CAVEAT, image->caveat);
 	odb_put_number(out, SYMBOLS_HASH, image->symbols_hash);
 	odb_put_number(out, MTIME, with_mtime ? image->mtime : 0);
 }
@@ -141,6 +144,9 @@ void odb_image_decode(struct op_cursor *in, struct odb_image *image)
 			break;
 		case PROBLEM:
 			odb_field_text(&field, &image->problem);
+			break;
+		case CAVEAT:
+			odb_field_text(&field, &image->caveat);
 			break;
 		case SYMBOLS_HASH:
 			image->symbols_hash = field.number;

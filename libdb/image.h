@@ -25,6 +25,7 @@ struct odb_image {
 	struct op_segments segments; /* as they were in the sampled file */
 	char *release;               /* the kernel's, for the kernel and modules */
 	char *problem;               /* why there is no identity, or no names were kept */
+	char *caveat;                /* for every report that names it: why its names are missing or in doubt */
 	uint64_t mtime;              /* UTC nanoseconds; the one member that two equal images may differ in */
 };
 
@@ -38,7 +39,7 @@ struct odb_image_key {
 struct op_error *odb_image_describe(struct odb_image *image, const struct op_elf *file);
 /* The link-time address of an offset. False if it lies in no executable segment. */
 bool odb_image_address(const struct odb_image *image, uint64_t offset, uint64_t *address);
-/* The name under which the image is kept: a hash of all but path, problem and mtime. */
+/* The name under which the image is kept: a hash of all but path, problem, caveat and mtime. */
 struct odb_image_key odb_image_key(const struct odb_image *image);
 void odb_image_copy(struct odb_image *to, const struct odb_image *from);
 void odb_image_deinit(struct odb_image *image);

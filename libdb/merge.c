@@ -146,6 +146,9 @@ static void merge_stacks(struct merge *merge)
 	OP_EACH(entry, &from->counts)
 		if (entry->count)
 			mark_path(from, nodes, entry->offset);
+	OP_EACH(entry, &from->arcs)
+		if (entry->count)
+			mark_path(from, nodes, entry->offset);
 	OP_EACH(timing, &merge->from->timings) {
 		mark_path(from, nodes, timing->key.node);
 		mark_path(from, nodes, timing->key.site);
@@ -161,6 +164,7 @@ static void merge_stacks(struct merge *merge)
 		nodes[i] = odb_stacks_node(&merge->into->stacks, node);
 	}
 	merge_counts(merge, &merge->into->stacks.counts, &from->counts, nodes);
+	merge_counts(merge, &merge->into->stacks.arcs, &from->arcs, nodes);
 	merge_timings(merge, nodes);
 }
 

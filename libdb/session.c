@@ -129,6 +129,20 @@ struct op_error *odb_scan_session(struct odb_scan *scan, const struct odb_origin
 	return NULL;
 }
 
+struct op_error *odb_scan_file(struct odb_scan *scan, const struct odb_origin *origin, const char *path, int fd)
+{
+	ODB_HEAD struct odb_head head = { 0 };
+
+	OP_TRY(odb_head_read(fd, &head));
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (copy < 0)
+		return op_fail_errno(errno, "cannot read %s", path);
+	*OP_PUSH(&scan->found) = (struct odb_found){ origin, xstrdup(path), copy, head };
+	head = (struct odb_head){ 0 };
+	return NULL;
+}
+
 static void date_all(struct odb_scan *scan)
 {
 	OP_AUTO(odb_counts_deinit) struct odb_counts dated = { 0 }; /* from a boot to an index plus one */

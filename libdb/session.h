@@ -42,6 +42,8 @@ char *odb_origin_kept_path(const struct odb_origin *origin, const struct odb_ima
 
 /* Notes which windows there are. The origin must last until the scan is finished. */
 struct op_error *odb_scan_session(struct odb_scan *scan, const struct odb_origin *origin, const char *session);
+/* Notes one more, which is in no store. `fd` is borrowed, and `path` is for messages. */
+struct op_error *odb_scan_file(struct odb_scan *scan, const struct odb_origin *origin, const char *path, int fd);
 /* Shows them. One from before its machine's clock was set is dated by a later one of that boot. */
 struct op_error *odb_scan_finish(struct odb_scan *scan);
 void odb_scan_deinit(struct odb_scan *scan);

@@ -51,5 +51,6 @@ void odb_stacks_deinit(struct odb_stacks *stacks)
 	free(stacks->nodes.items);
 	free(stacks->slots);
 	odb_counts_deinit(&stacks->counts);
+	odb_counts_deinit(&stacks->arcs);
 	*stacks = (struct odb_stacks){ 0 };
 }

@@ -23,6 +23,8 @@ struct odb_stacks {
 	uint32_t *slots; /* a hash table of indices plus one */
 	size_t slot_count;
 	struct odb_counts counts; /* the offset is the innermost node's index */
+	/* OProfile kept calls and not stacks. The offset is the callee's node, whose parent is the caller. */
+	struct odb_counts arcs;
 };
 
 /* Returns the index plus one, ready to be a parent. */

@@ -12,7 +12,7 @@
  *
  * A window with stacks has one more section of LEB128 numbers: how many nodes; four columns of theirs (the
  * distance back to the parent or 0, image, offset, symbol plus one); how many entries; and four columns of
- * those (context, zigzag of the node less the one before, count, weight).
+ * those (context, zigzag of the node less the one before, count, weight). Arcs have a section of such entries alone.
  */
 #ifndef LIBDB_WINDOW_FILE_H
 #define LIBDB_WINDOW_FILE_H

@@ -332,6 +332,38 @@ static struct op_error *read_stacks(const struct odb_reader *reader, const struc
 	                                                          : op_fail("it is damaged: its stacks are invalid");
 }
 
+static struct op_error *read_arcs(const struct odb_reader *reader, const struct decoder *decoder,
+                                  const struct odb_filter *filter)
+{
+	const struct odb_section *section = odb_reader_find(reader, ODB_ARCS, 0);
+	struct odb_window *window = decoder->window;
+	OP_BUFFER struct op_buffer content = { 0 };
+	struct op_cursor columns[4];
+
+	if (!section || (filter && !filter->stacks))
+		return NULL;
+	OP_TRY(odb_reader_load(reader, section, &content));
+	struct op_cursor in = op_buffer_cursor(&content);
+
+	for (uint64_t left = read_columns(&in, columns), node = 0; left; left--) {
+		uint64_t stored_context = op_read_varint(&columns[0]), count = op_read_varint(&columns[2]),
+			 weight = op_read_varint(&columns[3]);
+
+		node += op_unzigzag(op_read_varint(&columns[1]));
+		if (node >= window->stacks.nodes.count || !window->stacks.nodes.items[node].parent ||
+		    stored_context >= decoder->contexts.count)
+			return op_fail("it is damaged: its arcs are invalid");
+		uint32_t context = decoder->contexts.items[stored_context];
+		const struct odb_image *callee = &window->databases.items[window->stacks.nodes.items[node].image].image;
+
+		if (filter && !filter->wants(filter->self, window, callee, odb_window_context(window, context)))
+			window->partial = true;
+		else
+			odb_counts_add(&window->stacks.arcs, node, context, count, weight);
+	}
+	return in.bad || in.left ? op_fail("it is damaged: its arcs are invalid") : NULL;
+}
+
 static struct op_error *read_timings(const struct odb_reader *reader, const struct decoder *decoder,
                                      const struct odb_filter *filter)
 {
@@ -399,5 +431,6 @@ struct op_error *odb_window_read(int fd, const struct odb_filter *filter, struct
 			return op_fail("it is damaged: the samples of %s do not add up", event->name);
 	}
 	OP_TRY(read_stacks(&reader, &decoder, filter));
+	OP_TRY(read_arcs(&reader, &decoder, filter));
 	return read_timings(&reader, &decoder, filter);
 }

@@ -121,9 +121,24 @@ static void encode_counts(const struct odb_counts *table, struct op_buffer *sect
 	op_write_bytes(section, weights.items, weights.count);
 }
 
+static void put_node_counts(struct op_buffer *out, const struct odb_counts *counts)
+{
+	OP_FREE struct odb_entry *entries = odb_counts_sorted(counts);
+
+	op_write_varint(out, counts->used);
+	for (size_t column = 0; column < 4; column++) {
+		for (size_t i = 0; i < counts->used; i++) {
+			const struct odb_entry *entry = &entries[i];
+			uint64_t values[] = { entry->context, op_zigzag(entry->offset - (i ? entry[-1].offset : 0)),
+				              entry->count, entry->weight };
+
+			op_write_varint(out, values[column]);
+		}
+	}
+}
+
 static struct op_error *write_stacks(struct odb_writer *writer, const struct odb_stacks *stacks)
 {
-	OP_FREE struct odb_entry *entries = odb_counts_sorted(&stacks->counts);
 	OP_BUFFER struct op_buffer out = { 0 };
 
 	op_write_varint(&out, stacks->nodes.count);
@@ -135,17 +150,13 @@ static struct op_error *write_stacks(struct odb_writer *writer, const struct odb
 			op_write_varint(&out, values[column]);
 		}
 	}
-	op_write_varint(&out, stacks->counts.used);
-	for (size_t column = 0; column < 4; column++) {
-		for (size_t i = 0; i < stacks->counts.used; i++) {
-			const struct odb_entry *entry = &entries[i];
-			uint64_t values[] = { entry->context, op_zigzag(entry->offset - (i ? entry[-1].offset : 0)),
-				              entry->count, entry->weight };
-
-			op_write_varint(&out, values[column]);
-		}
-	}
-	return odb_writer_add(writer, ODB_STACKS, 0, out.items, out.count);
+	put_node_counts(&out, &stacks->counts);
+	OP_TRY(odb_writer_add(writer, ODB_STACKS, 0, out.items, out.count));
+	if (!stacks->arcs.used)
+		return NULL;
+	out.count = 0;
+	put_node_counts(&out, &stacks->arcs);
+	return odb_writer_add(writer, ODB_ARCS, 0, out.items, out.count);
 }
 
 struct op_error *odb_window_write(const struct odb_window *window, int fd)
@@ -169,7 +180,7 @@ struct op_error *odb_window_write(const struct odb_window *window, int fd)
 		OP_TRY(odb_writer_add(&writer, ODB_DATABASE, database - window->databases.items, section.items,
 		                      section.count));
 	}
-	if (window->stacks.counts.used || window->timings.count)
+	if (window->stacks.counts.used || window->stacks.arcs.used || window->timings.count)
 		OP_TRY(write_stacks(&writer, &window->stacks));
 	odb_timings_encode(&window->timings, &field);
 	OP_TRY(field.count ? odb_writer_add(&writer, ODB_TIMINGS, 0, field.items, field.count) : NULL);
