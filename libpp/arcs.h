@@ -3,6 +3,7 @@
 #define LIBPP_ARCS_H
 
 #include "libpp/calls.h"
+#include "libpp/sort.h"
 
 struct pp_arc {
 	uint32_t caller, callee; /* functions */
@@ -33,5 +34,12 @@ struct pp_arcs {
 
 void pp_arcs_init(struct pp_arcs *arcs, const struct pp_calls *calls);
 void pp_arcs_deinit(struct pp_arcs *arcs);
+/* Puts the blocks in the order that rows would have, unless it has no keys. It is never reversed. */
+void pp_arcs_sort(struct pp_arcs *arcs, const struct pp_order *order);
+bool pp_block_is_shown(const struct pp_arcs *arcs, const struct pp_block *block, const struct op_strings *included,
+                       double threshold);
+/* The row borrows `cells`, and needs no deinit. */
+struct pp_row pp_function_row(const struct pp_profile *profile, const struct pp_function *function,
+                              struct pp_cell *cells);
 
 #endif

@@ -133,7 +133,7 @@ static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t func
 	return node;
 }
 
-static uint32_t descend(struct builder *builder, uint32_t node, const char *app, const struct odb_node *frame)
+static struct span span_of(struct builder *builder, const char *app, const struct odb_node *frame)
 {
 	uint64_t key[] = { (uintptr_t)app, frame->offset, (uint64_t)frame->image << 32 | frame->symbol };
 	uint32_t site = op_intern(&builder->sites, key, sizeof(key));
@@ -144,8 +144,15 @@ static uint32_t descend(struct builder *builder, uint32_t node, const char *app,
 		name_frame(builder, app, frame);
 		*OP_PUSH(&builder->spans) = (struct span){ first, builder->span_functions.count - first };
 	}
-	for (uint32_t i = 0; i < builder->spans.items[site].count; i++)
-		node = child_of(builder, node, builder->span_functions.items[builder->spans.items[site].first + i]);
+	return builder->spans.items[site];
+}
+
+static uint32_t descend(struct builder *builder, uint32_t node, const char *app, const struct odb_node *frame)
+{
+	struct span span = span_of(builder, app, frame);
+
+	for (uint32_t i = 0; i < span.count; i++)
+		node = child_of(builder, node, builder->span_functions.items[span.first + i]);
 	return node;
 }
 
@@ -177,11 +184,14 @@ static uint32_t follow(struct builder *builder, const char *app, uint32_t stored
 	return node;
 }
 
+static bool passes(const struct builder *builder, uint32_t verdicts)
+{
+	return !(verdicts & EXCLUDED) && (verdicts & INCLUDED || !builder->options->include_symbols->count);
+}
+
 static void count_at(struct builder *builder, uint32_t node, uint32_t context, struct pp_cell cell)
 {
-	uint32_t verdicts = builder->tree.nodes.items[node - 1].symbol;
-
-	if (verdicts & EXCLUDED || (!(verdicts & INCLUDED) && builder->options->include_symbols->count))
+	if (!passes(builder, builder->tree.nodes.items[node - 1].symbol))
 		return;
 	const struct odb_context *labels = odb_window_context(builder->profile->window, context);
 	const struct pp_timeline *timeline = &builder->profile->input->timeline;
@@ -225,6 +235,29 @@ static void add_stackless(struct builder *builder, size_t image, const struct od
 	}
 }
 
+static void add_loose_arcs(struct builder *builder)
+{
+	const struct odb_stacks *stacks = &builder->profile->window->stacks;
+	OP_FREE struct odb_entry *entries = odb_counts_sorted(&stacks->arcs);
+
+	for (const struct odb_entry *entry = entries; entry < entries + stacks->arcs.used; entry++) {
+		const struct odb_node *node = &stacks->nodes.items[entry->offset];
+		const char *app = app_of(builder, entry->context);
+		struct span from = span_of(builder, app, &stacks->nodes.items[node->parent - 1]);
+		struct span to = span_of(builder, app, node);
+		uint32_t caller = builder->span_functions.items[from.first + from.count - 1];
+		uint32_t callee = builder->span_functions.items[to.first];
+		uint8_t verdicts = builder->verdicts.items[caller] | builder->verdicts.items[callee];
+
+		if (passes(builder, verdicts))
+			*OP_PUSH(&builder->calls->loose_arcs) =
+				(struct pp_loose_arc){ caller,
+				                       callee,
+				                       builder->profile->columns.of_context[entry->context],
+				                       { entry->count, entry->weight } };
+	}
+}
+
 static void add_profile(struct builder *builder, struct pp_profile *profile, size_t first_column)
 {
 	const struct odb_window *window = profile->window;
@@ -244,6 +277,8 @@ static void add_profile(struct builder *builder, struct pp_profile *profile, siz
 		add_stackless(builder, image, &stacked[image]);
 		odb_counts_deinit(&stacked[image]);
 	}
+	if (builder->options->loose_arcs)
+		add_loose_arcs(builder);
 	op_intern_deinit(&builder->sites);
 	odb_counts_deinit(&builder->reached);
 	builder->spans.count = builder->span_functions.count = 0;
@@ -284,15 +319,16 @@ struct op_error *pp_calls_init(struct pp_calls *calls, struct pp_profile *profil
 	free(builder.spans.items);
 	free(builder.span_functions.items);
 	free(builder.path.items);
-	return add_up(calls) ? NULL
-	                     : op_error_hint(op_fail("no stack passes the symbol filters"),
-	                                     "opreport -c lists the functions.");
+	return add_up(calls) || calls->loose_arcs.count ? NULL
+	                                                : op_error_hint(op_fail("no stack passes the symbol filters"),
+	                                                                "opreport -c lists the functions.");
 }
 
 void pp_calls_deinit(struct pp_calls *calls)
 {
 	free(calls->functions.items);
 	free(calls->nodes.items);
+	free(calls->loose_arcs.items);
 	free(calls->self.items);
 	free(calls->total);
 	free(calls->whole);

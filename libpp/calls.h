@@ -24,10 +24,18 @@ struct pp_node {
 	uint32_t function;
 };
 
+/* A call that was recorded without the rest of its stack, as OProfile's are. It is in no path of the tree. */
+struct pp_loose_arc {
+	uint32_t caller, callee; /* functions */
+	uint32_t column;
+	struct pp_cell cell;
+};
+
 struct pp_calls_options {
 	bool inlines;
 	bool merges_apps;                                           /* a function is one whichever application ran it */
 	const struct op_strings *include_symbols, *exclude_symbols; /* a stack passes by any of its functions */
+	bool loose_arcs;                                            /* name them too */
 };
 
 struct pp_calls {
@@ -36,6 +44,7 @@ struct pp_calls {
 	size_t columns;
 	OP_VEC(struct pp_function) functions;
 	OP_VEC(struct pp_node) nodes;
+	OP_VEC(struct pp_loose_arc) loose_arcs;
 	OP_VEC(struct pp_cell) self; /* `columns` for each node */
 	struct pp_cell *total;       /* the same, with all below the node */
 	struct pp_cell *whole;       /* of all nodes */

@@ -93,6 +93,45 @@ static struct op_error *add_label_columns(struct pp_columns *columns, const stru
 		"Add --merge=%s, or select with %s:LIST.", axis_names[columns->axis], axis_names[columns->axis]);
 }
 
+static int compare_combinations(const void *first, const void *second)
+{
+	const struct pp_column *a = first, *b = second;
+
+	for (size_t i = 0; i < OP_COUNT(a->ids); i++)
+		if (a->ids[i] != b->ids[i])
+			return OP_COMPARE(a->ids[i], b->ids[i]);
+	return OP_COMPARE(a->event, b->event);
+}
+
+static struct op_error *add_combinations(struct pp_columns *columns, const struct odb_window *window,
+                                         const size_t *groups, const struct pp_merging *merging)
+{
+	size_t count = op_intern_count(&window->contexts);
+	OP_FREE struct pp_column *wanted = xcalloc(count, sizeof(*wanted));
+	OP_INTERN struct op_intern seen = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		const uint64_t *labels = odb_window_context(window, i)->labels;
+		uint64_t key[] = { merging->tgid ? 0 : labels[ODB_TGID],
+			           merging->tgid || merging->tid ? 0 : labels[ODB_TID],
+			           merging->cpu ? 0 : labels[ODB_CPU], groups[labels[ODB_EVENT] - 1] };
+
+		wanted[i] = (struct pp_column){ .event = key[3], .ids = { key[0], key[1], key[2] } };
+		if (op_intern(&seen, key, sizeof(key)) == columns->count)
+			*OP_PUSH(columns) = wanted[i];
+	}
+	if (columns->count > MAX_COLUMNS)
+		return op_error_hint(
+			op_fail("the report would have %zu classes, and the limit is %d", columns->count, MAX_COLUMNS),
+			"Add --merge=tgid or --merge=cpu, or select fewer.");
+	OP_SORT(columns, compare_combinations);
+	for (size_t i = 0; i < count; i++)
+		columns->of_context[i] = (struct pp_column *)bsearch(&wanted[i], columns->items, columns->count,
+		                                                     sizeof(*wanted), compare_combinations) -
+		                         columns->items;
+	return NULL;
+}
+
 struct op_error *pp_columns_init(struct pp_columns *columns, const struct odb_window *window,
                                  const struct pp_spec *spec, const struct pp_merging *merging)
 {
@@ -102,6 +141,8 @@ struct op_error *pp_columns_init(struct pp_columns *columns, const struct odb_wi
 	OP_EACH(event, &window->events)
 		if (pp_spec_wants_event(spec, event))
 			groups[event - window->events.items] = add_event(columns, event, merging->unit_mask);
+	if (merging->all_axes)
+		return add_combinations(columns, window, groups, merging);
 	OP_TRY(choose_axis(columns, window, merging));
 	if (columns->axis != ODB_EVENT)
 		OP_TRY(add_label_columns(columns, window));

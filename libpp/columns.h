@@ -1,4 +1,4 @@
-/* The columns of a report. They vary on one axis only: event, process, thread or CPU. */
+/* The columns of a report. Except in XML, they vary on one axis only: event, process, thread or CPU. */
 #ifndef LIBPP_COLUMNS_H
 #define LIBPP_COLUMNS_H
 
@@ -10,7 +10,8 @@ struct pp_cell {
 
 struct pp_merging {
 	bool cpu, tid, tgid, unit_mask;
-	bool lib; /* an image's samples are its own, whichever application ran it */
+	bool lib;      /* an image's samples are its own, whichever application ran it */
+	bool all_axes; /* a column for each combination of what is not merged */
 };
 
 /* One event, whatever the rates that it was sampled at. */
@@ -24,6 +25,7 @@ struct pp_event {
 struct pp_column {
 	size_t event;
 	uint64_t label;       /* the axis' label as contexts hold it: the value plus one, or 0 */
+	uint64_t ids[3];      /* instead, with all axes: the labels tgid, tid and CPU, by which columns are sorted */
 	struct pp_cell total; /* what percentages are of */
 };
 

@@ -54,7 +54,8 @@ static struct op_error *open_archive(const char *path, struct odb_origin *origin
 		                             : "Give the directory or tar file that oparchive wrote.");
 	if (S_ISDIR(status.st_mode))
 		return op_tree_create(path, true, &origin->tree);
-	return pp_tar_tree_create(path, "/" PP_ARCHIVE_STORE "/" ODB_SAMPLES "/", &origin->tree);
+	return pp_tar_tree_create(path, "/" PP_ARCHIVE_STORE "/" ODB_SAMPLES "/", "/" PP_OPROFILE_SAMPLES "/",
+	                          &origin->tree);
 }
 
 struct op_error *pp_input_init(struct pp_input *input, const struct pp_spec *spec, const char *session_dir,
@@ -63,22 +64,30 @@ struct op_error *pp_input_init(struct pp_input *input, const struct pp_spec *spe
 	const char *chosen = session_dir;
 
 	*input = (struct pp_input){ .spec = spec, .notes = notes };
-	OP_EACH(path, &spec->texts[PP_ARCHIVE])
-		OP_TRY(open_archive(*path, OP_PUSH(&input->origins)));
+	OP_EACH(path, &spec->texts[PP_ARCHIVE]) {
+		struct odb_origin *archive = OP_PUSH(&input->origins);
+
+		OP_TRY(open_archive(*path, archive));
+		pp_inherited_init(OP_PUSH(&input->inherited), archive, session_dir);
+	}
 	if (input->origins.count)
 		return NULL;
 	if (!chosen)
-		chosen = access(LOCAL_SESSION_DIR "/" ODB_STORE, F_OK) ? ODB_DEFAULT_SESSION_DIR
-		                                                       : "./" LOCAL_SESSION_DIR;
+		chosen =
+			access(LOCAL_SESSION_DIR "/" ODB_STORE, F_OK) && access(LOCAL_SESSION_DIR "/" ODB_SAMPLES, F_OK)
+				? ODB_DEFAULT_SESSION_DIR
+				: "./" LOCAL_SESSION_DIR;
 	if (access(chosen, F_OK) && errno == ENOENT)
 		return op_error_hint(op_fail("nothing has been recorded: there is no directory %s%s",
 		                             session_dir ? "" : "./" LOCAL_SESSION_DIR " or ", chosen),
 		                     "Record with opctl --start, or name the place with --session-dir.");
 	OP_FREE char *as_archive = op_format("%s/" PP_ARCHIVE_STORE, chosen);
+	OP_FREE char *as_old_archive = op_format("%s/" PP_OPROFILE_SAMPLES, chosen);
 	OP_FREE char *as_store = op_format("%s/" ODB_IMAGES, chosen);
 	OP_FREE char *store = op_format("%s/" ODB_STORE, chosen);
 
-	if (access(store, F_OK) && (access(as_archive, F_OK) == 0 || access(as_store, F_OK) == 0))
+	if (access(store, F_OK) &&
+	    (access(as_archive, F_OK) == 0 || access(as_old_archive, F_OK) == 0 || access(as_store, F_OK) == 0))
 		return op_error_hint(
 			op_fail("%s is no session directory", chosen),
 			"Read an archive with archive:PATH; for opscope/ itself, give the directory above it.");
@@ -87,7 +96,9 @@ struct op_error *pp_input_init(struct pp_input *input, const struct pp_spec *spe
 
 	struct odb_origin *origin = OP_PUSH(&input->origins);
 	origin->store = ODB_STORE;
-	return op_tree_create(chosen, true, &origin->tree);
+	OP_TRY(op_tree_create(chosen, true, &origin->tree));
+	pp_inherited_init(OP_PUSH(&input->inherited), origin, NULL);
+	return NULL;
 }
 
 void pp_input_deinit(struct pp_input *input)
@@ -95,6 +106,9 @@ void pp_input_deinit(struct pp_input *input)
 	OP_EACH(origin, &input->origins)
 		op_tree_destroy(origin->tree);
 	free(input->origins.items);
+	OP_EACH(inherited, &input->inherited)
+		pp_inherited_deinit(inherited);
+	free(input->inherited.items);
 	op_strings_deinit(&input->skipped);
 	free(input->timeline.slots.items);
 	pp_hosts_deinit(&input->hosts);
@@ -293,7 +307,8 @@ static struct op_error *check_labels(const struct survey *survey, struct op_stri
 	return NULL;
 }
 
-static struct op_error *list_sessions(const struct odb_origin *origin, struct op_strings *sessions)
+static struct op_error *list_sessions(const struct odb_origin *origin, const struct pp_inherited *inherited,
+                                      struct op_strings *sessions)
 {
 	OP_FREE char *place = op_tree_name(origin->tree, origin->store);
 	struct op_error *error = odb_origin_sessions(origin, sessions);
@@ -303,20 +318,50 @@ static struct op_error *list_sessions(const struct odb_origin *origin, struct op
 			op_error_prefix(error, "cannot read %s", place),
 			"A profile shows every user's activity, so it is private: run as its owner, usually root.");
 	op_error_destroy(error);
-	if (origin->is_archive)
-		return op_error_hint(
-			op_fail("%s is no opscope archive: it has no %s", origin->tree->prefix, origin->store),
-			"Give the directory that holds var/; a copy of a session directory is read with "
-			"--session-dir.");
+	if (inherited->refusal)
+		return op_fail("cannot read %s/%s: %s", origin->tree->prefix, inherited->samples,
+		               inherited->refusal->message);
+	if (origin->is_archive && !inherited->sessions.count)
+		return op_error_hint(op_fail("%s is no opscope archive, and none of OProfile's: it has no samples in "
+		                             "var/lib/oprofile",
+		                             origin->tree->prefix),
+		                     "Give the directory that holds var/; a copy of a session directory is read with "
+		                     "--session-dir.");
 	return NULL;
 }
 
-static struct op_error *scan_origin(const struct pp_spec *spec, const struct odb_origin *origin, struct odb_scan *scan,
-                                    struct op_strings *all)
+static struct op_error *scan_session(const struct pp_input *input, const struct odb_origin *origin, const char *session,
+                                     struct odb_scan *scan)
 {
+	const struct pp_inherited *inherited = &input->inherited.items[origin - input->origins.items];
+	size_t before = scan->found.count + scan->skipped.count;
+
+	if (!input->only_inherited)
+		OP_TRY(odb_scan_session(scan, origin, session));
+	if (!op_strings_contain(&inherited->sessions, session))
+		return NULL;
+	if (scan->found.count + scan->skipped.count == before)
+		return pp_inherited_scan(inherited, origin, &input->places, session, scan);
+	op_note(&scan->warnings, "reading opscope's session '%s' in %s; --oprofile-data reads OProfile's of that name",
+	        session, origin->tree->prefix);
+	return NULL;
+}
+
+static struct op_error *scan_origin(const struct pp_input *input, const struct odb_origin *origin,
+                                    struct odb_scan *scan, struct op_strings *all)
+{
+	const struct pp_inherited *inherited = &input->inherited.items[origin - input->origins.items];
+	const struct pp_spec *spec = input->spec;
 	OP_STRINGS struct op_strings sessions = { 0 };
 
-	OP_TRY(list_sessions(origin, &sessions));
+	if (!input->only_inherited)
+		OP_TRY(list_sessions(origin, inherited, &sessions));
+	else if (!inherited->sessions.count)
+		return op_error_hint(op_fail("%s has no samples of OProfile's%s", origin->tree->prefix,
+		                             inherited->refusal ? " that you may read" : ""),
+		                     "Leave out --oprofile-data.");
+	OP_EACH(session, &inherited->sessions)
+		op_note(&sessions, "%s", *session);
 	OP_EACH(session, &sessions)
 		op_note(all, "%s", *session);
 	/* After a reset, a running daemon has samples before the session has a directory. */
@@ -324,7 +369,7 @@ static struct op_error *scan_origin(const struct pp_spec *spec, const struct odb
 	OP_EACH(session, &sessions)
 		if (op_text_matches(&spec->texts[PP_SESSION], *session) &&
 		    !op_text_matches(&spec->texts[PP_SESSION_EXCLUDE], *session))
-			OP_TRY(odb_scan_session(scan, origin, *session));
+			OP_TRY(scan_session(input, origin, *session, scan));
 	return NULL;
 }
 
@@ -355,7 +400,7 @@ static struct op_error *check_sessions(const struct pp_input *input, const struc
 static struct op_error *scan_all(const struct pp_input *input, struct odb_scan *scan, struct op_strings *sessions)
 {
 	OP_EACH(origin, &input->origins)
-		OP_TRY(scan_origin(input->spec, origin, scan, sessions));
+		OP_TRY(scan_origin(input, origin, scan, sessions));
 	return odb_scan_finish(scan);
 }
 

@@ -4,6 +4,7 @@
 
 #include "libdb/session.h"
 #include "libpp/hosts.h"
+#include "libpp/inherited.h"
 #include "libpp/spec.h"
 #include "libpp/timeline.h"
 
@@ -12,7 +13,10 @@
 
 struct pp_input {
 	const struct pp_spec *spec;
-	OP_VEC(struct odb_origin) origins; /* one session directory, or any number of archives */
+	OP_VEC(struct odb_origin) origins;     /* one session directory, or any number of archives */
+	OP_VEC(struct pp_inherited) inherited; /* parallel to the origins */
+	struct odb_places places;              /* of their images */
+	bool only_inherited; /* else one of OProfile's sessions is read only where we have none of its name */
 	struct op_strings *notes;
 	/* What the reader needs; set these before the scan. */
 	bool stacks;

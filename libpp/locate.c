@@ -21,13 +21,14 @@ struct quest {
 	struct op_debug_link link;
 };
 
-struct op_error *pp_search_init(struct pp_search *search, const struct pp_input *input, const char *root)
+struct op_error *pp_search_init(struct pp_search *search, struct pp_input *input, const char *root)
 {
 	search->input = input;
 	search->debuginfod = pp_debuginfod_create();
 	OP_TRY(op_tree_create("/", false, &search->machine));
 	if (root || !input->origins.items[0].is_archive)
 		OP_TRY(op_error_prefix(op_tree_create(root ? root : "/", false, &search->root), "--root"));
+	input->places = (struct odb_places){ search->machine, search->root, &search->image_paths };
 	return NULL;
 }
 
@@ -231,6 +232,10 @@ static void locate_kernel(struct quest *quest)
 		op_strings_take(&paths, op_format("/lib/modules/%s/build/vmlinux", release));
 	}
 	try_given(quest, &quest->search->image_paths, "vmlinux");
+	if (strcmp(image->path, ODB_KALLSYMS_PATH) != 0) {
+		try_given(quest, &quest->search->image_paths, lbasename(image->path));
+		try_given(quest, &quest->search->image_paths, image->path);
+	}
 	try_given(quest, &quest->search->debug_dirs, "vmlinux");
 	try_recorded(quest, &paths);
 	try_kept(quest, ODB_KEPT_WHOLE);

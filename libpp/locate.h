@@ -15,8 +15,8 @@ struct pp_search {
 	struct pp_debuginfod *debuginfod; /* NULL unless DEBUGINFOD_URLS is set */
 };
 
-/* `root` may be NULL. The caller adds absolute paths to the two lists. */
-struct op_error *pp_search_init(struct pp_search *search, const struct pp_input *input, const char *root);
+/* Also tells the input where files are. `root` may be NULL. The caller adds absolute paths to the two lists. */
+struct op_error *pp_search_init(struct pp_search *search, struct pp_input *input, const char *root);
 void pp_search_deinit(struct pp_search *search);
 
 struct pp_file {

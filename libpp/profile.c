@@ -307,11 +307,31 @@ void pp_profile_cut(struct pp_profile *profile, double threshold)
 	profile->rows.count = kept;
 }
 
+static void add_caveats(const struct pp_profile *profile, struct op_strings *notes)
+{
+	enum { MAX_CAVEATS = 10 };
+	enum pp_grain grain = profile->options->grain;
+	size_t count = 0;
+
+	if (grain != PP_BY_SYMBOL && grain != PP_BY_FILE && grain != PP_BY_LINE && profile->input->sums)
+		return;
+	/* A name that is in doubt shows nothing of it, so none of those is left out. */
+	OP_EACH(database, &profile->window->databases)
+		if (database->image.caveat && (database->image.identity.kind || ++count <= MAX_CAVEATS))
+			op_note(notes, "warning: %s", database->image.caveat);
+	if (count > MAX_CAVEATS)
+		op_note(notes, "warning: %zu more images have no names; opreport --why lists them",
+		        count - MAX_CAVEATS);
+	if (profile->baseline)
+		add_caveats(profile->baseline, notes);
+}
+
 void pp_profile_advise(const struct pp_profile *profile, struct op_strings *notes)
 {
 	OP_INTERN struct op_intern paths = { 0 };
 	struct pp_coverage all = { 0 };
 
+	add_caveats(profile, notes);
 	for (size_t i = 0; i < profile->window->databases.count; i++) {
 		const struct odb_image *image = profile->binaries[i].image;
 		size_t known = op_intern_count(&paths);

@@ -101,7 +101,7 @@ char *pp_row_cgroup(const struct pp_row *row);
 void pp_row_deinit(struct pp_row *row);
 /* Drops the rows in which no column reaches `threshold` percent. The totals stay. */
 void pp_profile_cut(struct pp_profile *profile, double threshold);
-/* Adds notes on images that were sampled in several builds, and on a large unnamed share. */
+/* Adds the images' caveats, and notes on those that were sampled in several builds, and on a large unnamed share. */
 void pp_profile_advise(const struct pp_profile *profile, struct op_strings *notes);
 
 #endif

@@ -26,5 +26,7 @@ void pp_order_add(struct pp_order *order, enum pp_sort_key key);
 void pp_sort_rows(struct pp_profile *profile, const struct pp_order *order);
 /* Negative if `a` has more in the first column. */
 int pp_compare_cells(const struct pp_cell *a, const struct pp_cell *b);
+/* The same for items that each begin with a row. */
+void pp_sort_by_rows(void *items, size_t count, size_t size, const struct pp_order *order);
 
 #endif

@@ -185,9 +185,12 @@ bool pp_spec_wants_host(const struct pp_spec *spec, const struct odb_window *win
 bool pp_spec_wants_event(const struct pp_spec *spec, const struct odb_event *event)
 {
 	bool named = !spec->texts[PP_EVENT].count || op_text_matches(&spec->texts[PP_EVENT], event->name);
+	/* On POWER, OProfile added the number of a group of counters. */
+	const char *group = strstr(event->name, "_GRP");
+	OP_FREE char *bare = group ? xstrndup(event->name, group - event->name) : NULL;
 
 	OP_EACH(name, &spec->texts[PP_EVENT])
-		named |= op_same_event_name(*name, event->name);
+		named |= op_same_event_name(*name, event->name) || (bare && op_same_event_name(*name, bare));
 	return named && allows(spec, PP_COUNT, event->period) && allows(spec, PP_UNIT_MASK, event->unit_mask);
 }
 

@@ -26,6 +26,7 @@ struct tar_tree {
 	char *top;
 	struct op_intern names; /* absolute; parallel to members */
 	OP_VEC(struct member) members;
+	OP_VEC(const char *) sorted; /* the names */
 };
 
 static char *member_name(const char *top, const char *path)
@@ -61,13 +62,20 @@ static struct op_error *list_members(const struct op_tree *tree, const char *pat
 	const struct tar_tree *tar = (const struct tar_tree *)tree;
 	OP_FREE char *directory = member_name(tar->top, path);
 	OP_INTERN struct op_intern seen = { 0 };
+	OP_FREE char *inside = op_format("%s%s", directory, op_ends_with(directory, "/") ? "" : "/");
+	size_t at = 0;
 
-	for (size_t i = 0; i < op_intern_count(&tar->names); i++) {
-		const char *rest = op_after(op_intern_key(&tar->names, i), directory);
+	for (size_t end = tar->sorted.count; at < end;) {
+		size_t middle = at + (end - at) / 2;
 
-		if (rest && *rest == '/')
-			op_intern(&seen, rest + 1, strcspn(rest + 1, "/"));
+		if (strcmp(tar->sorted.items[middle], inside) < 0)
+			at = middle + 1;
+		else
+			end = middle;
 	}
+	for (const char *rest; at < tar->sorted.count && (rest = op_after(tar->sorted.items[at], inside)); at++)
+		if (*rest)
+			op_intern(&seen, rest, strcspn(rest, "/"));
 	for (size_t i = 0; i < op_intern_count(&seen); i++)
 		op_strings_add(names, op_intern_key(&seen, i));
 	op_strings_sort(names);
@@ -81,6 +89,7 @@ static void destroy(struct op_tree *tree)
 	op_cleanup_close(&tar->spool);
 	op_intern_deinit(&tar->names);
 	free(tar->members.items);
+	free(tar->sorted.items);
 	free(tar->top);
 }
 
@@ -122,7 +131,29 @@ static struct op_error *add_member(struct tar_tree *tar, struct archive *reader,
 	return NULL;
 }
 
-static struct op_error *read_members(struct tar_tree *tar, const char *path, const char *landmark)
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static struct op_error *find_only_top(struct tar_tree *tar, const char *landmark)
+{
+	OP_EACH(name, &tar->sorted) {
+		const char *mark = strstr(*name, landmark);
+		OP_FREE char *top = mark ? xstrndup(*name, mark - *name) : NULL;
+
+		if (top && tar->top && strcmp(top, tar->top) != 0)
+			return op_error_hint(op_fail("it holds several archives, such as .%s and .%s", tar->top, top),
+			                     "Unpack it with tar, and name one of them.");
+		if (top && !tar->top)
+			tar->top = xstrdup(top);
+	}
+	if (!tar->top)
+		tar->top = xstrdup("");
+	return NULL;
+}
+
+static struct op_error *read_members(struct tar_tree *tar, const char *path, const char *landmark, const char *other)
 {
 	OP_AUTO(close_reader) struct archive *reader = archive_read_new();
 	struct archive_entry *entry;
@@ -144,17 +175,18 @@ static struct op_error *read_members(struct tar_tree *tar, const char *path, con
 			OP_TRY(add_member(tar, reader, entry, landmark));
 	if (result != ARCHIVE_EOF)
 		return reader_error(reader);
-	if (!tar->top)
-		tar->top = xstrdup("");
-	return NULL;
+	for (size_t i = 0; i < op_intern_count(&tar->names); i++)
+		*OP_PUSH(&tar->sorted) = op_intern_key(&tar->names, i);
+	OP_SORT(&tar->sorted, compare_names);
+	return tar->top ? NULL : find_only_top(tar, other);
 }
 
-struct op_error *pp_tar_tree_create(const char *path, const char *landmark, struct op_tree **tree)
+struct op_error *pp_tar_tree_create(const char *path, const char *landmark, const char *other, struct op_tree **tree)
 {
 	struct tar_tree *tar = xmalloc(sizeof(*tar));
 
 	*tar = (struct tar_tree){ .tree = { xstrdup(path), open_member, list_members, destroy }, .spool = -1 };
-	struct op_error *error = read_members(tar, path, landmark);
+	struct op_error *error = read_members(tar, path, landmark, other);
 	if (!error) {
 		*tree = &tar->tree;
 		return NULL;

@@ -5,8 +5,8 @@
 #include "libop/bytes.h"
 #include "libop/tree.h"
 
-/* The tree's top is the directory, inside the file, that holds `landmark`. */
-struct op_error *pp_tar_tree_create(const char *path, const char *landmark, struct op_tree **tree);
+/* The tree's top is the directory, inside the file, that holds `landmark`; else the only one that holds `other`. */
+struct op_error *pp_tar_tree_create(const char *path, const char *landmark, const char *other, struct op_tree **tree);
 /* Appends the content of an xz stream. */
 struct op_error *pp_unxz(struct op_cursor packed, size_t limit, struct op_buffer *content);
 

@@ -10,12 +10,13 @@ enum format { TEXT, JSON };
 struct opannotate {
 	struct pp_reader reader;
 	int source, assembly, inlines;
-	char **output_dir, **output_file, **format, **context, **include_file, **exclude_file;
+	char **output_dir, **output_file, **format, **context, **include_file, **exclude_file, **objdump_params;
 };
 
 static void annotation_deinit(struct pp_annotation *annotation)
 {
 	pp_heat_deinit(&annotation->heat);
+	free(annotation->disassembler_options);
 	op_strings_deinit(&annotation->include_files);
 	op_strings_deinit(&annotation->exclude_files);
 }
@@ -30,9 +31,36 @@ static struct op_error *check_options(const struct opannotate *self, enum format
 	if (self->assembly && (self->include_file || self->exclude_file))
 		return op_error_hint(op_fail_usage("file filters are for source alone"),
 		                     "Use --include-symbols with --assembly.");
+	if (self->objdump_params && !self->assembly)
+		return op_fail_usage("--objdump-params needs --assembly");
 	if (self->output_dir && (self->output_file || format != TEXT))
 		return op_fail_usage("--output-dir goes with neither --output-file nor --format");
 	return NULL;
+}
+
+/* OProfile ran objdump. We call its disassembler, so only the options for that have a meaning. */
+static void take_objdump_params(char *const *values, struct pp_annotation *annotation, struct op_strings *notes)
+{
+	OP_STRINGS struct op_strings items = { 0 };
+	OP_STRINGS struct op_strings options = { 0 };
+	bool is_option = false;
+
+	op_option_list(values, &items);
+	OP_EACH(item, &items) {
+		for (char *rest = *item, *word; (word = op_next_word(&rest));) {
+			const char *value = op_after(word, word[1] == '-' ? "--disassembler-options" : "-M");
+
+			is_option = value || (is_option && *word != '-');
+			value = value ? value + (*value == '=') : word;
+			if (is_option && *value)
+				op_strings_add(&options, value);
+			else if (!is_option)
+				op_note(notes,
+				        "--objdump-params: %s has no effect, since objdump is not run; only -M has",
+				        word);
+		}
+	}
+	annotation->disassembler_options = options.count ? op_strings_join(&options, ",") : NULL;
 }
 
 static struct op_error *write_output(const struct opannotate *self, struct pp_annotation *annotation,
@@ -80,6 +108,7 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	if (self->context)
 		OP_TRY(op_error_prefix(op_parse_range(op_option_last(self->context), 0, INT32_MAX, &annotation.context),
 		                       "--context"));
+	take_objdump_params(self->objdump_params, &annotation, &tool->notes);
 	op_option_list(self->include_file, &annotation.include_files);
 	op_option_list(self->exclude_file, &annotation.exclude_files);
 	OP_TRY(pp_reader_open(reader, tool, &tool->arguments));
@@ -110,6 +139,8 @@ int main(int argc, const char **argv)
 		OP_FLAG("assembly", 'a', &self.assembly,
 		        "annotate instructions; with --source, show the lines between them"),
 		OP_FLAG("inline", 0, &self.inlines, "show inlined calls"),
+		OP_OPTION("objdump-params", 0, &self.objdump_params, "PARAMS",
+		          "with --assembly: objdump's -M options, such as -Mintel"),
 		OP_OPTION("context", 0, &self.context, "N", "show only N lines around the sampled ones"),
 		OP_OPTION("include-file", 0, &self.include_file, "LIST", "only these source files (names or globs)"),
 		OP_OPTION("exclude-file", 0, &self.exclude_file, "LIST", "all but these source files"),

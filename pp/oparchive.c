@@ -36,8 +36,12 @@ static struct op_error *check_place(const struct pp_input *input, const char *ou
 	OP_FREE char *target =
 		access(output, F_OK) ? op_format("%s/%s", real_parent, lbasename(output)) : op_absolute_path(output);
 
-	OP_EACH(origin, &input->origins) {
-		OP_FREE char *named = op_tree_name(origin->tree, origin->is_archive ? "" : origin->store);
+	/* A session directory has two sources: our store, and OProfile's samples. */
+	for (size_t i = 0; i < 2 * input->origins.count; i++) {
+		const struct odb_origin *origin = &input->origins.items[i / 2];
+		OP_FREE char *named = op_tree_name(origin->tree, origin->is_archive ? ""
+		                                                 : i % 2 ? input->inherited.items[i / 2].samples
+		                                                         : origin->store);
 		OP_FREE char *source = op_absolute_path(named);
 		const char *rest = op_after(target, source);
 

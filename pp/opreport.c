@@ -4,18 +4,19 @@
 #include "libpp/format/databases.h"
 #include "libpp/format/graph.h"
 #include "libpp/format/timed.h"
+#include "libpp/format/xml.h"
 #include "libpp/sort.h"
 #include "pp/reader.h"
 
 #include <unistd.h>
 
-enum format { TEXT, JSON, CSV, FOLDED, SVG, PPROF, HTML };
+enum format { TEXT, JSON, CSV, XML, FOLDED, SVG, PPROF, HTML };
 enum { MOST_TIME_ROWS = 60 };
 
 struct opreport {
 	struct pp_reader reader;
 	int symbols, details, debug_info, show_address, accumulated, global_percent, long_filenames, no_header;
-	int reverse_sort, inlines, why, databases, callgraph, calls, locks;
+	int reverse_sort, inlines, why, databases, callgraph, calls, locks, xml;
 	char **output, **sort, **format, **by;
 
 	enum format chosen_format;
@@ -72,8 +73,12 @@ static struct op_error *check_modes(const struct opreport *self)
 		{ is_timed(self) && (format > CSV || self->symbols || self->details || self->callgraph || self->by ||
 		                     self->sort || self->why || self->databases || self->compares),
 		  "--calls and --locks are reports of their own, in text, JSON or CSV" },
-		{ shows_stacks(self) && (self->details || self->by || self->sort),
-		  "call stacks go with none of --details, --by and --sort" },
+		{ shows_stacks(self) && (self->details || self->by || (self->sort && format >= FOLDED)),
+		  "call stacks go with none of --details, --by and --sort, though --callgraph can be sorted" },
+		{ self->xml && format != XML, "--xml is a format, and --format names another" },
+		{ format == XML && (self->accumulated || self->global_percent || self->by || self->compares),
+		  "XML has counts of symbols, and goes with none of --accumulated, --global-percent, --by and a "
+		  "difference" },
 		{ self->reader.threshold && (format == FOLDED || format == PPROF),
 		  "folded and pprof hold every stack, and take no --threshold" },
 		{ self->callgraph && format == CSV, "a call graph has no CSV form; use --format=json or folded" },
@@ -108,10 +113,10 @@ static struct op_error *parse_grain(struct opreport *self, unsigned *grain)
 static struct op_error *choose_rows(struct opreport *self, const struct pp_order *order)
 {
 	struct pp_profile_options *options = &self->reader.profile_options;
-	unsigned grain =
-		self->symbols || self->details || self->inlines || self->why || shows_stacks(self) || is_timed(self)
-			? PP_BY_SYMBOL
-			: PP_SUMMARY;
+	unsigned grain = self->symbols || self->details || self->inlines || self->why || shows_stacks(self) ||
+	                                 is_timed(self) || self->chosen_format == XML
+	                         ? PP_BY_SYMBOL
+	                         : PP_SUMMARY;
 
 	OP_TRY(parse_grain(self, &grain));
 	if (grain == PP_BY_TIME && self->compares)
@@ -145,10 +150,47 @@ static struct op_error *choose_rows(struct opreport *self, const struct pp_order
 	options->points = self->details || self->chosen_format == HTML;
 	options->lines = self->debug_info || sorts_by(order, PP_SORT_DEBUG) || self->chosen_format == HTML;
 	options->inlines = self->inlines && self->chosen_format < FOLDED;
+	options->merging.all_axes = self->chosen_format == XML;
 	/* A graph, or --why, has no room for a column per thread or CPU. */
 	if (self->chosen_format >= FOLDED || self->why || is_timed(self))
 		options->merging.cpu = options->merging.tgid = true;
 	return NULL;
+}
+
+static void add_xml_list(struct op_facts *options, const char *name, char *const *values)
+{
+	OP_FREE char *list =
+		values ? op_strings_join(&(struct op_strings){ (char **)values, countargv(values) }, ",") : NULL;
+
+	op_facts_set(options, name, list);
+}
+
+/* `calls` is NULL without --callgraph. */
+static struct op_error *write_xml(const struct opreport *self, struct op_tool *tool, struct pp_profile *profile,
+                                  const struct pp_calls *calls, const struct pp_layout *layout)
+{
+	const struct pp_reader *reader = &self->reader;
+	const char *path = op_option_last(self->output);
+	OP_FREE char *selection = op_strings_join(&tool->arguments, ",");
+	OP_AUTO(op_facts_deinit) struct op_facts options = { 0 };
+	FILE *out;
+
+	op_facts_set(&options, "session", *selection ? selection : NULL);
+	op_facts_set(&options, "debuginfo", self->debug_info ? "true" : NULL);
+	op_facts_set(&options, "details", self->details ? "true" : NULL);
+	op_facts_set(&options, "excludedependent", reader->exclude_dependent ? "true" : NULL);
+	add_xml_list(&options, "excludesymbols", reader->exclude_symbols);
+	add_xml_list(&options, "imagepath", reader->image_path);
+	add_xml_list(&options, "includesymbols", reader->include_symbols);
+	add_xml_list(&options, "merge", reader->merge);
+	if (self->sort || self->reverse_sort)
+		op_note(&tool->notes, "XML has one order, so --sort and --reverse-sort have no effect");
+	if (!calls)
+		pp_profile_cut(profile, layout->threshold);
+	OP_TRY(op_output_open(path, &out));
+	pp_format_xml(out, &(struct pp_xml){ profile, calls, layout, &reader->profile_options.include_symbols, &options,
+	                                     tool->command_line });
+	return op_output_close(path, out);
 }
 
 static struct op_error *write_stacks(struct opreport *self, struct op_tool *tool, struct pp_profile *profile,
@@ -161,13 +203,18 @@ static struct op_error *write_stacks(struct opreport *self, struct op_tool *tool
 	const struct pp_profile_options *typed = &self->reader.profile_options;
 	const char *path = op_option_last(self->output);
 	enum format format = self->chosen_format;
+	const struct odb_stacks *stacks = &profile->window->stacks;
 	PP_CALLS struct pp_calls calls = { 0 };
 	FILE *out;
 
-	if (!profile->window->stacks.counts.used && format < FOLDED)
+	if (!stacks->counts.used && !stacks->arcs.used && format < FOLDED)
 		return op_error_hint(op_fail("the selected samples have no call stacks"),
 		                     "Record with opctl --start --callgraph.");
-	if (!profile->window->stacks.counts.used)
+	if (stacks->arcs.used && format >= FOLDED)
+		op_note(&tool->notes,
+		        "OProfile kept single calls and no stacks, so each of its samples shows only its own "
+		        "function; opreport --callgraph shows the calls");
+	else if (!stacks->counts.used && format >= FOLDED)
 		op_note(&tool->notes, "the samples have no call stacks, so each shows only its own function; record "
 		                      "with --callgraph");
 	if ((format == FOLDED || format == SVG) && profile->columns.count > 1)
@@ -175,7 +222,10 @@ static struct op_error *write_stacks(struct opreport *self, struct op_tool *tool
 		        profile->columns.events.items[0].first->name);
 	OP_TRY(pp_calls_init(&calls, profile,
 	                     &(struct pp_calls_options){ self->inlines || format >= FOLDED, typed->merging.lib,
-	                                                 &typed->include_symbols, &typed->exclude_symbols }));
+	                                                 &typed->include_symbols, &typed->exclude_symbols,
+	                                                 format < FOLDED }));
+	if (format == XML)
+		return write_xml(self, tool, profile, &calls, layout);
 	OP_TRY(op_output_open(path, &out));
 	writers[format](out, &calls,
 	                &(struct pp_graph_options){ layout, &typed->include_symbols, &self->reader.sources,
@@ -265,6 +315,7 @@ static struct op_error *report(struct opreport *self, struct op_tool *tool)
 		.reverse = self->reverse_sort,
 		.keep_order = self->order.count && self->order.keys[0] == PP_SORT_APP,
 		.threshold = self->reader.threshold_percent,
+		.order = self->order,
 	};
 
 	/* The symbol filters then choose whole stacks, by any of their functions. */
@@ -279,8 +330,9 @@ static struct op_error *report(struct opreport *self, struct op_tool *tool)
 	pp_sort_rows(&profile, &self->order);
 	OP_TRY(is_timed(self)       ? write_timed(self, &profile, &layout)
 	       : shows_stacks(self) ? write_stacks(self, tool, &profile, &layout)
+	       : format == XML      ? write_xml(self, tool, &profile, NULL, &layout)
 	                            : write_rows(self, &profile, &layout));
-	if (format == CSV || format == FOLDED || (format != JSON && self->no_header))
+	if (format == CSV || format == XML || format == FOLDED || (format != JSON && self->no_header))
 		pp_header_notes(&profile, &tool->notes);
 	if (!self->why && !is_timed(self))
 		pp_profile_advise(&profile, &tool->notes);
@@ -303,7 +355,7 @@ static struct op_error *list_databases(struct opreport *self, enum format format
 
 static struct op_error *run(struct op_tool *tool, void *context)
 {
-	static const char *const formats[] = { "text", "json", "csv", "folded", "svg", "pprof", "html", NULL };
+	static const char *const formats[] = { "text", "json", "csv", "xml", "folded", "svg", "pprof", "html", NULL };
 	struct opreport *self = context;
 	const struct pp_merging *merging = &self->reader.profile_options.merging;
 	const char *output = op_option_last(self->output);
@@ -313,6 +365,8 @@ static struct op_error *run(struct op_tool *tool, void *context)
 
 	OP_TRY(pp_choose_format(self->format, output, formats, &format));
 	self->chosen_format = !self->format && output && op_ends_with(output, ".pb.gz") ? PPROF : format;
+	if (self->xml && !self->format)
+		self->chosen_format = XML;
 	OP_TRY(pp_spec_split(&tool->arguments, &before, &after, &self->compares));
 	OP_TRY(check_modes(self));
 	OP_TRY(parse_order(self, &self->order));
@@ -354,7 +408,8 @@ int main(int argc, const char **argv)
 		          "by sample (default), image, app-name, symbol, debug or vma"),
 		OP_FLAG("reverse-sort", 'r', &self.reverse_sort, "reverse the order"),
 		OP_OPTION("format", 0, &self.format, "FORMAT",
-		          "text, json, csv, folded, svg, pprof or html (default: by the output file's extension)"),
+		          "text, json, csv, xml, folded, svg, pprof or html (default: by the output file's extension)"),
+		OP_FLAG("xml", 'X', &self.xml, "the same as --format=xml, in OProfile's schema"),
 		OP_OPTION("source-map", 0, &self.reader.source_map, "FROM=TO",
 		          "for html: sources built under FROM are now under TO"),
 		OP_OPTION("output-file", 'o', &self.output, "FILE", "write to FILE"),

@@ -16,6 +16,11 @@ void pp_reader_init(struct pp_reader *reader)
 		OP_OPTION("debug-dir", 0, &reader->debug_dir, "DIR", "one more root for debug files; repeatable"),
 		OP_FLAG("exclude-dependent", 'x', &reader->exclude_dependent,
 		        "leave out an application's libraries and kernel time"),
+		OP_FLAG("oprofile-data", 0, &reader->oprofile_data,
+		        "read OProfile's samples, even where opscope has some too"),
+		OP_FLAG("ignore-mtime", 0, &reader->ignore_mtime,
+		        "name OProfile's samples from files of another date, with a warning"),
+		OP_OPTION("verbose", 'V', &reader->verbose, "LIST", "accepted for OProfile's sake; see opreport --why"),
 	};
 	const struct poptOption symbols[OP_COUNT(reader->symbol_options)] = {
 		OP_OPTION("merge", 'm', &reader->merge, "LIST", "add up: cpu, lib, tid, tgid, unitmask or all"),
@@ -86,6 +91,21 @@ static struct op_error *parse_symbol_options(struct pp_reader *reader)
 	return NULL;
 }
 
+static struct op_error *note_verbose(char *const *values, struct op_strings *notes)
+{
+	static const char *const topics[] = { "all", "debug", "bfd", "level1", "sfile", "stats", "xml", NULL };
+	OP_STRINGS struct op_strings items = { 0 };
+	unsigned topic;
+
+	op_option_list(values, &items);
+	OP_EACH(item, &items)
+		OP_TRY(op_error_prefix(op_parse_choice(*item, topics, &topic), "--verbose"));
+	if (values)
+		op_note(notes, "--verbose has no effect; opreport --why shows which files were tried, and --databases "
+		               "which samples were read");
+	return NULL;
+}
+
 static void add_directories(const char *option, char *const *values, struct op_strings *directories,
                             struct op_strings *notes)
 {
@@ -107,6 +127,8 @@ static struct op_error *open_side(const struct pp_reader *reader, struct op_tool
 	side->spec.exclude_dependent = reader->exclude_dependent;
 	OP_TRY(pp_input_init(&side->input, &side->spec, op_option_last(reader->session_dir), &tool->notes));
 	OP_TRY(pp_search_init(&side->search, &side->input, op_option_last(reader->root)));
+	side->input.only_inherited = reader->oprofile_data;
+	side->input.places.ignores_mtime = reader->ignore_mtime;
 	add_directories("image-path", reader->image_path, &side->search.image_paths, &tool->notes);
 	add_directories("debug-dir", reader->debug_dir, &side->search.debug_dirs, &tool->notes);
 	return NULL;
@@ -121,6 +143,7 @@ struct op_error *pp_reader_open_baseline(struct pp_reader *reader, struct op_too
 struct op_error *pp_reader_open(struct pp_reader *reader, struct op_tool *tool, const struct op_strings *arguments)
 {
 	OP_TRY(parse_symbol_options(reader));
+	OP_TRY(note_verbose(reader->verbose, &tool->notes));
 	if (reader->base_dirs && !reader->search_dirs)
 		return op_fail_usage("--base-dirs needs --search-dirs");
 	for (char **mapping = reader->source_map; mapping && *mapping; mapping++)

@@ -15,9 +15,9 @@ struct pp_side {
 
 /* It must not move after pp_reader_init. Until it is opened it owns nothing, and a copy can be opened in its stead. */
 struct pp_reader {
-	char **session_dir, **root, **image_path, **debug_dir;
-	int exclude_dependent;
-	struct poptOption where_options[6];
+	char **session_dir, **root, **image_path, **debug_dir, **verbose;
+	int exclude_dependent, oprofile_data, ignore_mtime;
+	struct poptOption where_options[9];
 
 	char **merge, **include_symbols, **exclude_symbols, **threshold, **demangle;
 	struct poptOption symbol_options[6];

@@ -14,6 +14,7 @@ struct pp_annotation {
 	uint64_t context; /* lines shown around a sampled one */
 	struct op_strings include_files, exclude_files;
 	const char *command_line;
+	char *disassembler_options; /* as objdump -M has them, or NULL */
 };
 
 void pp_annotate_source(FILE *out, struct pp_annotation *annotation);

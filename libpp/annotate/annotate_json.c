@@ -88,7 +88,7 @@ static void add_instructions(json_object *instructions, struct pp_annotation *an
 
 void pp_annotate_json(FILE *out, struct pp_annotation *annotation)
 {
-	PP_DISASSEMBLER struct pp_disassembler disassembler = { 0 };
+	PP_DISASSEMBLER struct pp_disassembler disassembler = { .options = annotation->disassembler_options };
 	struct pp_profile *profile = annotation->profile;
 	json_object *document = pp_json_document(profile), *rows = pp_json_array(document, "rows");
 	json_object *files = annotation->source ? pp_json_array(document, "files") : NULL;

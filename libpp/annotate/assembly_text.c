@@ -127,7 +127,7 @@ static void print_function(struct printer *printer, const struct pp_row *row, co
 
 void pp_annotate_assembly(FILE *out, struct pp_annotation *annotation)
 {
-	PP_DISASSEMBLER struct pp_disassembler disassembler = { 0 };
+	PP_DISASSEMBLER struct pp_disassembler disassembler = { .options = annotation->disassembler_options };
 	struct printer printer = { .out = out, .annotation = annotation };
 
 	pp_print_preamble(out, annotation);

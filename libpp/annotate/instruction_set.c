@@ -51,8 +51,20 @@ static bool is_thumb(const struct op_elf *file, uint64_t address)
 	return file->header.e_entry & 1;
 }
 
+/* The user's come last, and so overrule ours. */
+static void add_options(struct pp_instruction_set *set, disassemble_info *info, const char *options)
+{
+	const char *ours = info->disassembler_options;
+
+	if (!options)
+		return;
+	op_replace(&set->options, op_format("%s%s%s", ours ? ours : "", ours ? "," : "", options));
+	info->disassembler_options = set->options;
+}
+
 struct pp_instruction_set pp_instruction_set_init(disassemble_info *info, bfd *object, const struct op_elf *file,
-                                                  uint64_t address, const char *cpu, struct op_strings *notes)
+                                                  uint64_t address, const char *cpu, const char *options,
+                                                  struct op_strings *notes)
 {
 	unsigned machine = file->header.e_machine;
 	bool is_arc = machine == EM_ARCV2 || machine == EM_ARC_COMPACT;
@@ -68,11 +80,14 @@ struct pp_instruction_set pp_instruction_set_init(disassemble_info *info, bfd *o
 		info->disassembler_options = powerpc_options(cpu);
 	if (machine == EM_ARM)
 		info->disassembler_options = is_thumb(file, address) ? "force-thumb" : "no-force-thumb";
+	add_options(&set, info, options);
 	disassemble_init_for_target(info);
 	if (is_arc && !set.decode) {
 		info->mach = machine == EM_ARCV2 ? bfd_mach_arc_arcv2 : bfd_mach_arc_arc700;
 		info->disassembler_options = machine == EM_ARCV2 ? "cpu=hs38_linux" : "cpu=arc700";
-		set = (struct pp_instruction_set){ load_arc(bfd_big_endian(object), info->mach), true };
+		set.decode = load_arc(bfd_big_endian(object), info->mach);
+		set.is_foreign = true;
+		add_options(&set, info, options);
 	}
 	if (!set.decode && is_arc)
 		op_note(notes, "warning: ARC's instructions need its own libopcodes; on Debian, install "
@@ -88,4 +103,5 @@ void pp_instruction_set_deinit(const struct pp_instruction_set *set, disassemble
 {
 	if (!set->is_foreign)
 		disassemble_free_target(info);
+	free(set->options);
 }

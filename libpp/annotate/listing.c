@@ -119,17 +119,19 @@ static bool decode_range(struct decoder *decoder, bfd *object, uint64_t start, u
 	return true;
 }
 
-static void prepare(struct decoder *decoder, bfd *object)
+static void prepare(struct decoder *decoder, bfd *object, const char *options)
 {
+	const struct op_facts *facts = &decoder->profile->window->facts;
+	const char *cpu_type = op_facts_get(facts, "cpu-type");
 	const struct pp_input *input = decoder->row->binary->search->input;
 	disassemble_info *info = &decoder->info;
 
 	init_disassemble_info(info, &decoder->text, append, append_styled);
 	info->application_data = decoder;
 	info->print_address_func = append_address;
-	decoder->set = pp_instruction_set_init(info, object, decoder->row->binary->files.code.elf,
-	                                       decoder->row->address + decoder->bias,
-	                                       op_facts_get(&decoder->profile->window->facts, "cpu"), input->notes);
+	decoder->set = pp_instruction_set_init(
+		info, object, decoder->row->binary->files.code.elf, decoder->row->address + decoder->bias,
+		cpu_type ? lbasename(cpu_type) : op_facts_get(facts, "cpu"), options, input->notes);
 }
 
 void pp_listing_init(struct pp_listing *listing, struct pp_disassembler *disassembler, struct pp_profile *profile,
@@ -142,11 +144,12 @@ void pp_listing_init(struct pp_listing *listing, struct pp_disassembler *disasse
 		const struct pp_file *code = pp_binary_code(row->binary);
 
 		pp_disassembler_deinit(disassembler);
-		*disassembler = (struct pp_disassembler){ row->binary, code ? pp_bfd_open(code->elf) : NULL };
+		*disassembler = (struct pp_disassembler){ row->binary, code ? pp_bfd_open(code->elf) : NULL,
+			                                  disassembler->options };
 	}
 	if (disassembler->object) {
 		decoder.bias = row->binary->files.code.bias;
-		prepare(&decoder, disassembler->object);
+		prepare(&decoder, disassembler->object, disassembler->options);
 	}
 	if (row->size)
 		decode_range(&decoder, disassembler->object, row->address, row->size);

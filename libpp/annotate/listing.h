@@ -19,10 +19,11 @@ struct pp_listing {
 	const char *section; /* NULL without code */
 };
 
-/* Keeps the last image open. All zeroes to begin with. */
+/* Keeps the last image open. All zeroes to begin with, but for the options. */
 struct pp_disassembler {
 	struct pp_binary *binary;
 	struct bfd *object;
+	const char *options; /* as objdump -M has them, or NULL */
 };
 
 #define PP_LISTING OP_AUTO(pp_listing_deinit)

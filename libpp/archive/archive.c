@@ -246,6 +246,8 @@ static struct op_error *add_images(struct pp_archive *archive, const struct pp_p
 
 		if (image->kind == ODB_FILE && image->problem)
 			op_note(&archive->left_out, "%s: when it was sampled, %s", image->path, image->problem);
+		if (image->caveat)
+			op_note(archive->input->notes, "warning: %s", image->caveat);
 		if (!image->identity.kind)
 			continue;
 		OP_TRY(add_resolved(archive, profile, keys, i));

@@ -7,37 +7,15 @@
 
 #define RULE "-------------------------------------------------------------------------------\n"
 
-static bool is_shown(const struct pp_calls *calls, const struct pp_block *block, const struct pp_graph_options *options)
+static bool is_shown(const struct pp_arcs *arcs, const struct pp_block *block, const struct pp_graph_options *options)
 {
-	const struct op_strings *included = options->include_symbols;
-
-	return block->function->kind != PP_TRUNCATED && (!included->count || block->function->is_included) &&
-	       pp_cells_reach(&calls->profile->columns, block->inclusive, calls->whole, options->layout->threshold);
-}
-
-static struct pp_row row_for(const struct pp_profile *profile, const struct pp_function *function,
-                             struct pp_cell *cells)
-{
-	struct pp_row row = {
-		.app = function->app,
-		.binary = function->binary,
-		.symbol = function->symbol,
-		.has_address = function->address != 0 || function->size != 0,
-		.is_inlined = function->kind == PP_INLINED,
-		.address = function->address,
-		.size = function->size,
-		.file = "",
-		.cells = cells,
-	};
-
-	pp_row_find_line(profile, &row);
-	return row;
+	return pp_block_is_shown(arcs, block, options->include_symbols, options->layout->threshold);
 }
 
 static void print_member(struct pp_table *table, const struct pp_function *function, struct pp_cell *cells,
                          const struct pp_cell *wholes, const char *suffix)
 {
-	struct pp_row row = row_for(table->profile, function, cells);
+	struct pp_row row = pp_function_row(table->profile, function, cells);
 
 	table->padding = 2;
 	pp_table_row(table, &row, wholes, NULL, suffix);
@@ -50,7 +28,7 @@ static void print_block(struct pp_table *table, const struct pp_calls *calls, co
 	const struct pp_function *functions = calls->functions.items;
 	OP_FREE struct pp_cell *above = pp_cells_create(columns);
 	OP_FREE struct pp_cell *below = pp_cells_create(columns);
-	struct pp_row row = row_for(calls->profile, block->function, block->self);
+	struct pp_row row = pp_function_row(calls->profile, block->function, block->self);
 	bool global = table->layout->global_percent, self_shown = false;
 
 	OP_EACH(arc, &block->callers)
@@ -88,23 +66,24 @@ void pp_format_callgraph(FILE *out, struct pp_calls *calls, const struct pp_grap
 	struct pp_table table;
 
 	pp_arcs_init(&arcs, calls);
+	pp_arcs_sort(&arcs, &options->layout->order);
 	pp_table_init(&table, out, calls->profile, options->layout);
 	OP_EACH(block, &arcs.sorted) {
-		struct pp_row row = row_for(calls->profile, (*block)->function, NULL);
+		struct pp_row row = pp_function_row(calls->profile, (*block)->function, NULL);
 
 		pp_table_fit(&table, &row);
 	}
 	pp_table_heading(&table);
 	fputs(RULE, out);
 	for (size_t i = 0; i < arcs.sorted.count; i++)
-		if (is_shown(calls, block_at(&arcs, i, options->layout), options))
+		if (is_shown(&arcs, block_at(&arcs, i, options->layout), options))
 			print_block(&table, calls, block_at(&arcs, i, options->layout), running);
 }
 
 static void add_function(json_object *object, const struct pp_calls *calls, const struct pp_function *function,
                          struct pp_cell *cells)
 {
-	struct pp_row row = row_for(calls->profile, function, cells);
+	struct pp_row row = pp_function_row(calls->profile, function, cells);
 
 	pp_json_text(object, "app", row.app);
 	pp_json_row(object, calls->profile, &row, calls->whole);
@@ -116,10 +95,11 @@ void pp_format_callgraph_json(FILE *out, struct pp_calls *calls, const struct pp
 	PP_ARCS struct pp_arcs arcs;
 
 	pp_arcs_init(&arcs, calls);
+	pp_arcs_sort(&arcs, &options->layout->order);
 	for (size_t i = 0; i < arcs.sorted.count; i++) {
 		const struct pp_block *block = block_at(&arcs, i, options->layout);
 
-		if (!is_shown(calls, block, options))
+		if (!is_shown(&arcs, block, options))
 			continue;
 		json_object *object = pp_json_item(rows);
 

@@ -2,16 +2,17 @@
 #ifndef LIBPP_FORMAT_FORMAT_H
 #define LIBPP_FORMAT_FORMAT_H
 
-#include "libpp/profile.h"
+#include "libpp/sort.h"
 
 struct pp_layout {
 	bool header;
 	bool addresses, accumulated, details, lines;
 	bool long_names;
-	bool global_percent; /* indented rows are shares of the total, not of the row above */
-	bool reverse;        /* the summary sorts its applications itself */
-	bool keep_order;     /* unless they are to stay in the order of their first rows */
-	double threshold;    /* it also applies the threshold itself */
+	bool global_percent;   /* indented rows are shares of the total, not of the row above */
+	bool reverse;          /* the summary sorts its applications itself */
+	bool keep_order;       /* unless they are to stay in the order of their first rows */
+	double threshold;      /* it also applies the threshold itself */
+	struct pp_order order; /* for the call graph, which sorts its blocks itself */
 };
 
 void pp_format_summary(FILE *out, struct pp_profile *profile, const struct pp_layout *layout);

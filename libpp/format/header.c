@@ -1,3 +1,4 @@
+#include "libdb/oprofile_events.h"
 #include "libpp/format/timed.h"
 
 #include <inttypes.h>
@@ -29,6 +30,8 @@ static char *describe_event(const struct pp_event *event)
 {
 	const struct odb_event *first = event->first;
 
+	if (strcmp(first->name, ODB_OPROFILE_TIMER) == 0)
+		return xstrdup("Profiling through timer interrupt");
 	return op_format("Counted %s events (%s) with a unit mask of 0x%02" PRIx64 " (%s) count %" PRIu64, first->name,
 	                 first->description, first->unit_mask, first->mask_description, pp_event_count(event));
 }

@@ -109,7 +109,9 @@ static void explain(FILE *out, struct pp_binary *binary, const struct pp_coverag
 	OP_EACH(step, &binary->files.trail)
 		op_print_line(out, "    %s", *step);
 
-	if (image->problem) {
+	if (image->caveat && !image->identity.kind) {
+		op_print_line(out, "  Cause: %s", image->caveat);
+	} else if (image->problem) {
 		op_print_line(out, "  Cause: when it was sampled, %s.", image->problem);
 	} else if (image->kind == ODB_ANONYMOUS) {
 		op_print_line(out,
@@ -153,4 +155,7 @@ void pp_format_why(FILE *out, struct pp_profile *profile, const struct pp_layout
 		explain(out, &profile->binaries[*coverage - profile->coverage], *coverage);
 	}
 	free(lacking.items);
+	OP_EACH(database, &profile->window->databases)
+		if (database->image.caveat && database->image.identity.kind)
+			op_print_line(out, "Warning: %s", database->image.caveat);
 }

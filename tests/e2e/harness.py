@@ -19,7 +19,7 @@ BUILD = Path(os.environ["OPSCOPE_BUILD_DIR"])
 PROGRAMS = SOURCE / "tests/programs"
 SHARED = SOURCE.parent / "shared"
 TOOLS = {name: BUILD / folder / name for folder, names in
-         [("daemon", "opctl opscoped operf opimport"), ("pp", "opreport opannotate oparchive ophelp opserve"),
+         [("daemon", "opctl opscoped operf opimport"), ("pp", "opreport opannotate oparchive ophelp opserve opgprof"),
           ("tests", "write-session replay-snapshots replay-history arc-rules history instruction-flow")]
          for name in names.split()}
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("DEBUGINFOD", "MAKE", "OPROFILE"))}

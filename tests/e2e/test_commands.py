@@ -5,7 +5,7 @@ import tarfile
 
 from harness import SOURCE, TOOLS, Case
 
-COMMANDS = ["opctl", "opscoped", "operf", "opimport", "opreport", "opannotate", "oparchive", "ophelp", "opserve"]
+COMMANDS = ["opctl", "opscoped", "operf", "opimport", "opreport", "opannotate", "oparchive", "ophelp", "opserve", "opgprof"]
 
 
 class Commands(Case):
