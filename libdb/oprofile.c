@@ -4,6 +4,7 @@
 #include "libdb/oprofile_walk.h"
 #include "libop/file.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <xxhash.h>
@@ -73,7 +74,8 @@ struct op_error *odb_oprofile_sessions(const struct odb_oprofile *source, struct
 		OP_STRINGS struct op_strings inside = { 0 };
 		OP_ERROR struct op_error *error = source->tree->list(source->tree, directory, &inside);
 
-		if (op_strings_contain(&inside, "{root}") || op_strings_contain(&inside, "{kern}"))
+		if ((error && error->errnum == EACCES) || op_strings_contain(&inside, "{root}") ||
+		    op_strings_contain(&inside, "{kern}"))
 			op_strings_add(names, *name);
 	}
 	return NULL;
@@ -112,6 +114,18 @@ static uint64_t callee_mtime(const struct reader *reader, const struct sample_fi
 	return 0;
 }
 
+/* The walk takes a directory that it cannot list for a file, so the cause is that of the listing. */
+static struct op_error *open_file(const struct op_tree *tree, const char *location, int *fd)
+{
+	OP_STRINGS struct op_strings inside = { 0 };
+	struct op_error *error = tree->open(tree, location, fd);
+	struct op_error *unlisted = error ? tree->list(tree, location, &inside) : NULL;
+	bool is_denied = unlisted && unlisted->errnum == EACCES;
+
+	op_error_destroy(is_denied ? error : unlisted);
+	return is_denied ? unlisted : error;
+}
+
 static struct op_error *read_head(struct reader *reader, const char *relative, struct sample_file *file)
 {
 	const struct op_tree *tree = reader->source->tree;
@@ -119,7 +133,7 @@ static struct op_error *read_head(struct reader *reader, const char *relative, s
 	OP_CLOSE int fd = -1;
 	struct stat status;
 
-	OP_TRY(tree->open(tree, file->location, &fd));
+	OP_TRY(open_file(tree, file->location, &fd));
 	OP_TRY(odb_oprofile_path_parse(relative, &file->path));
 	OP_TRY(odb_oprofile_header_read(fd, &file->header));
 	for (int any_process = 0; any_process < 2; any_process++) {

@@ -16,7 +16,7 @@ struct odb_oprofile {
 	const struct odb_places *places;
 };
 
-/* Appends the names of the sessions that have sample files. */
+/* Appends the names of the sessions that have sample files, or may not be looked into. */
 struct op_error *odb_oprofile_sessions(const struct odb_oprofile *source, struct op_strings *names);
 /* Fills an empty window; it has no events if no file could be read. Each such file leaves a message in `skipped`. */
 struct op_error *odb_oprofile_read(const struct odb_oprofile *source, const char *session, struct odb_window *window,

@@ -172,7 +172,8 @@ static struct op_error *bind_kallsyms(struct quest *quest, struct odb_image *ima
 
 	quest->mtime = 0;
 	find_file(quest, image->path);
-	OP_TRY(check_found(quest));
+	if (!quest->place)
+		return check_found(quest);
 	if (strcmp(quest->place, ODB_KALLSYMS_PATH) == 0 && !is_of_this_boot(sampled) &&
 	    !quest->binder->places->ignores_mtime)
 		return op_error_hint(op_fail("the samples are not of this boot, whose kernel may be another"),

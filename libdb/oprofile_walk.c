@@ -6,7 +6,11 @@ static struct op_error *walk(const struct op_tree *tree, const char *path, unsig
 
 	if (depth > ODB_WALK_MAX_DEPTH || files->count >= ODB_WALK_MAX_FILES)
 		return op_fail("it exceeds the limit of %d files or %d levels", ODB_WALK_MAX_FILES, ODB_WALK_MAX_DEPTH);
-	if (op_failed(tree->list(tree, path, &names)) && depth)
+	struct op_error *error = tree->list(tree, path, &names);
+
+	if (error && !depth)
+		return error;
+	if (op_failed(error))
 		op_strings_add(files, path);
 	OP_EACH(name, &names) {
 		OP_FREE char *inner = op_format("%s/%s", path, *name);

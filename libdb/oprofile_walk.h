@@ -6,7 +6,7 @@
 
 enum { ODB_WALK_MAX_FILES = 1 << 20, ODB_WALK_MAX_DEPTH = 256 };
 
-/* Appends their paths, which begin with `directory`. What cannot be listed counts as a file. */
+/* Appends their paths, which begin with `directory`. What cannot be listed below it counts as a file. */
 struct op_error *odb_walk(const struct op_tree *tree, const char *directory, struct op_strings *files);
 
 #endif

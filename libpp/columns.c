@@ -1,5 +1,7 @@
 #include "libpp/columns.h"
 
+#include "libdb/oprofile_events.h"
+
 #include <inttypes.h>
 
 enum { MAX_COLUMNS = 4096 };
@@ -169,7 +171,8 @@ void pp_columns_deinit(struct pp_columns *columns)
 
 uint64_t pp_event_count(const struct pp_event *event)
 {
-	if ((event->first->period && !event->rates_differ) || !event->selected.samples)
+	if ((event->first->period && !event->rates_differ) || !event->selected.samples ||
+	    strcmp(event->first->name, ODB_OPROFILE_TIMER) == 0)
 		return event->first->period;
 	return event->selected.weight / event->selected.samples;
 }

@@ -19,7 +19,7 @@ void pp_inherited_init(struct pp_inherited *inherited, const struct odb_origin *
 {
 	*inherited = (struct pp_inherited){ 0 };
 	if (origin->is_archive) {
-		/* Before 1.0, an archive had the session at the place that it came from. */
+		/* A copy of a machine's files has the session at the place that it came from. */
 		OP_FREE char *given = session_dir ? op_format("%s/samples", session_dir) : NULL;
 
 		look_in(inherited, origin, PP_OPROFILE_SAMPLES);
