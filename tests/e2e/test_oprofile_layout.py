@@ -1,12 +1,11 @@
-"""Given the samples of OProfile's own archives, we print what OProfile 1.4 printed."""
+"""On OProfile's own archives, we print what OProfile 1.4 printed. doc/migrating.md lists what differs."""
 import re
-import struct
 import tarfile
 
 from harness import Case
 
-SAMPLE_FILE = re.compile(r"\{root\}(.*)/\{dep\}/\{root\}(.*)/(\w+)\.(\d+)\.0\.(\w+)\.(\w+)\.(\w+)$")
-HEADER_SIZE, DESCRIPTOR_SIZE = 72, 32
+# OProfile drops the samples in PLT stubs from all but its summary.
+NO_STUBS = ["-e", "*@plt"]
 
 
 class Layout(Case):
@@ -16,32 +15,23 @@ class Layout(Case):
         with tarfile.open(self.need_shared("oprofile/archives.tar.gz")) as archives:
             archives.extractall(self.dir)
 
-    def load(self, name, keep_plt):
-        records = [("fact", "cpu", "AMD64 generic"), ("fact", "mhz", "1996.25")]
-        for path in sorted(path for path in (self.dir / name).rglob("CPU_CLK*")):
-            app, image, event, period, *ids = SAMPLE_FILE.search(str(path)).groups()
-            data, binary = path.read_bytes(), f"{self.dir}/{name}{image}"
-            used = struct.unpack_from("<I", data, HEADER_SIZE + 4)[0]
-            nodes = [struct.unpack_from("<QI", data, HEADER_SIZE + DESCRIPTOR_SIZE + 16 * i) for i in range(1, used)]
-            text = min(start for start, _ in self.functions(binary).values())
-            records += [("event", event, period, "CPU Clocks not Halted"), ("image", image, binary),
-                        ("context", app, *[value.replace("all", "") for value in ids]),
-                        *[("sample", *node) for node in nodes if keep_plt or node[0] >= text]]
-        self.write_session(*records)
-
-    def compare(self, file, keep_plt=False):
-        """OProfile drops the samples in PLT stubs from all but its summary, so the same are left out here."""
+    def outputs(self, file, *more):
         command, expected = (self.expected / file).read_text().split("\n", 1)
-        tool, archive, *arguments = command.split()[1:]
-        name = archive.removeprefix("archive:")
-        self.load(name, keep_plt)
-        ours = self.tool(tool, f"--root={name}", *arguments).stdout
-        ours = re.sub(r"^( \* )?Samples of .*\n", "", ours, flags=re.MULTILINE)
-        ours = re.sub("(Command line:).*", lambda found: f"{found[1]} {command[2:]} ", ours)
-        self.assertEqual(ours, expected.replace(f":{name}/opt", ":/opt"))
+        ours = self.run_command(*command.split()[1:], *more).stdout
+        ours = re.sub(r"^( \* )?(Samples of|Baseline samples of|A change marked) .*\n", "", ours, flags=re.MULTILINE)
+        ours = ours.replace("x86-64/generic (type 69 of OProfile 1.1 and later)", "AMD64 generic").replace("(event 0x76)", "(CPU Clocks not Halted)")
+        return ours.replace(" -e *@plt", "").replace(' excludesymbols="*@plt"', ""), expected.replace(":flat/opt", ":/opt")
+
+    def compare(self, file):
+        self.assertEqual(*self.outputs(file, *NO_STUBS))
+
+    def test_no_command_is_left_out(self):
+        with open(__file__) as source:
+            tested = set(re.findall(r'"([\w-]+\.txt)"', source.read()))
+        self.assertEqual({path.name for path in self.expected.iterdir() if not path.name.startswith("ophelp")}, tested)
 
     def test_summary(self):
-        self.compare("summary.txt", keep_plt=True)
+        self.assertEqual(*self.outputs("summary.txt"))
 
     def test_symbols(self):
         self.compare("symbols.txt")
@@ -58,23 +48,47 @@ class Layout(Case):
     def test_threads_merged(self):
         self.compare("threads-merged.txt")
 
+    def test_call_graph(self):
+        self.compare("callgraph.txt")
+
+    def test_xml(self):
+        self.compare("xml.txt")
+
     def test_annotated_source(self):
         self.compare("annotate-source.txt")
 
     def test_annotated_assembly(self):
-        self.compare("annotate-assembly.txt")
+        self.assertEqual(*self.outputs("annotate-assembly.txt"))
 
     def test_difference(self):
-        for name in ["flat", "flat2"]:
-            self.session = self.dir / f"{name}-session"
-            self.load(name, keep_plt=False)
-            self.tool("oparchive", f"--root={name}", "-o", f"{name}.tar")
-        ours = self.run_command("opreport", "-l", "{", "archive:flat.tar", "}", "{", "archive:flat2.tar", "}").stdout
-        expected = (self.expected / "diff.txt").read_text()
+        ours, expected = self.outputs("diff.txt", *NO_STUBS)
         # Two samples against four prove nothing, which OProfile does not say.
-        self.assertEqual(ours[ours.index("samples  %"):], expected[expected.index("samples  %"):].replace("+80.1693 ", "+80.1693~"))
+        self.assertEqual(ours, expected.replace("+80.1693 ", "+80.1693~"))
+
+    def test_as_typed_only_the_stubs_are_added_to_the_counts(self):
+        def counts(text):
+            return [re.sub(r" +[-+]?\d+\.\d+~?| +", " ", line).split() for line in text.splitlines() if line[:1].isdigit() and "@plt" not in line]
+
+        for file in ["symbols.txt", "threads.txt", "threads-merged.txt", "details.txt", "callgraph.txt", "diff.txt"]:
+            ours, expected = self.outputs(file)
+            self.assertIn("is_prime@plt", ours, file)
+            self.assertEqual(counts(ours), counts(expected), file)
 
     def test_the_samples_that_oprofile_drops_are_named(self):
-        self.load("flat", keep_plt=True)
-        symbols = self.symbols("--root=flat")
+        symbols = self.symbols("archive:flat")
         self.assertEqual((symbols["is_prime@plt"], sum(symbols.values())), (6, 4049))
+
+    def test_an_archive_reads_alike_as_a_tar_file_and_archived_again(self):
+        self.run_command("tar", "czf", "arcs.tar.gz", "arcs")
+        self.run_command("oparchive", "-o", "again.tar.zst", "archive:arcs.tar.gz")
+        for mode in ["-c", "-dg"]:
+            reports = {self.run_command("opreport", mode, *archives).stdout for archives in
+                       [["archive:arcs"], ["archive:arcs.tar.gz"], ["archive:again.tar.zst"], ["archive:arcs", "archive:again.tar.zst"]]}
+            self.assertEqual(len(reports), 1)
+        self.refused("opreport", f"archive:{self.need_shared('oprofile/archives.tar.gz')}", saying="several archives.*Unpack")
+
+    def test_opimport_writes_what_oprofile_wrote(self):
+        self.need_x86()
+        for path in (self.dir / "arcs").rglob("CPU_CLK*"):
+            self.run_command("opimport", "-f", "-a", "arcs/var/lib/oprofile/abi", "-o", "copy", path)
+            self.assertEqual((self.dir / "copy").read_bytes(), path.read_bytes())

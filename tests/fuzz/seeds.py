@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import containers
+import oprofile
 
 TESTS = Path(__file__).resolve().parents[1]
 KALLSYMS = (b"ffffffff81000000 T _text\nffffffff81000100 t do_idle\nffffffff81000100 W alias\nffffffff81000200 T .vfs_read\n"
@@ -49,12 +50,13 @@ def window():
 
     for content in stored("samples/*/*.win"):
         yield plain(containers.sections(content))
-    # The least that has a head, a ticket and its late name, a mapping and a stack.
+    # The least that has a head, a ticket and its late name, a mapping, a stack and an arc.
     manifest = (field(1, bytes(16)) + field(9, b"app") + field(9, b"\x011") + field(10, field(1, b"e") + numbers(t10=3) + field(11, b"\0\1x\0")) +
                 field(11, numbers(t1=1, t2=1, t7=2)) + field(12, field(1, numbers(t1=1) + field(2, b"/a")) + field(2, bytes([0, 2, 3, 1]))) +
                 field(13, bytes([0, 0, 1, 2, 3, 4])) + field(14, bytes([1, 4, 4, 0])))
     head = field(1, bytes(16)) + numbers(t2=1, t4=5, t5=6, t9=60) + field(10, bytes(range(16))) + field(11, b"abcd")
-    yield plain([(1, 0, manifest), (2, 0, bytes([4, 4, 1, 2, 0, 0])), (6, 0, bytes([2, 0, 1, 0, 0, 9, 4, 0, 2, 1, 0, 2, 1, 1])), (7, 0, head)])
+    yield plain([(1, 0, manifest), (2, 0, bytes([4, 4, 1, 2, 0, 0])), (6, 0, bytes([2, 0, 1, 0, 0, 9, 4, 0, 2, 1, 0, 2, 1, 1])), (7, 0, head),
+                 (9, 0, bytes([1, 0, 2, 1, 1]))])
 
 
 def kept_image():
@@ -169,3 +171,26 @@ def arc_walk():
     # push_s blink; sub_s sp,sp,8; add_s sp,sp,8; pop_s blink; j_s [blink]. Then enter_s and leave_s.
     for code in ["f1c0 a2c1 a2c0 d1c0 e07e", "e2c2 c2c6"]:
         yield bytes([0, 2]) + bytes.fromhex(code)
+
+
+def oprofile_file():
+    for layout in oprofile.LAYOUTS:
+        yield oprofile.abi(layout).encode() + b"\0" + oprofile.sample_file([(5, 1), (1 << 40, 2)], layout, slots=4, mtime=1400000000)
+
+
+def oprofile_session():
+    def samples(*parts, leaf=oprofile.LEAF, **fields):
+        return f"/s/c/{oprofile.path('/app', *parts, leaf=leaf)}", oprofile.sample_file([(0x130 << 32 | 0x140, 1), (0x130, 2)], slots=4, **fields)
+
+    program = next(elf())
+    for files in [[samples("/app", mtime=5), samples("/app", "/app"), samples("/lib", leaf="TIMER.0.1.7.8.1", layout="0.9.7 powerpc"), ("/app", program)],
+                  [samples("{anon:anon}/7.0x400000.0x40ffff"), ("/s/c/{root}/app/{dep}/{anon:anon}/7.jo", program)],
+                  [samples("/proc/kallsyms", kernel=True), samples("{kern}/no-vmlinux", kernel=True), ("/proc/kallsyms", KALLSYMS),
+                   ("/s/c/stats/lost_kernel", b"5"), ("/s/c/stats/throttled/CYCLES", b"")],
+                  [samples("{kern}/a_b", kernel=True, cpu=28), samples("/app", "/vmlinux", callee_kernel=True), ("/m/a-b.ko", program), ("/vmlinux", program)]]:
+        yield b"".join(path.encode() + b"\0" + varint(len(content)) + content for path, content in files)
+
+
+def oprofile_symbols():
+    yield KALLSYMS
+    yield from elf()
