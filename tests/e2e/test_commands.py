@@ -5,7 +5,7 @@ import tarfile
 
 from harness import SOURCE, TOOLS, Case
 
-COMMANDS = ["opctl", "opcontrol", "opscoped", "operf", "ocount", "opimport", "opreport", "opannotate", "oparchive", "ophelp", "opserve"]
+COMMANDS = ["opctl", "opcontrol", "opscoped", "operf", "ocount", "opimport", "opreport", "opannotate", "oparchive", "ophelp", "opserve", "opgprof"]
 
 
 class Commands(Case):
