@@ -24,10 +24,14 @@ nodist_libop_libop_a_SOURCES = libop/portable_table.c
 libdb_libdb_a_SOURCES = \
 	libdb/container.c libdb/container.h libdb/counts.c libdb/counts.h libdb/head.c libdb/head.h \
 	libdb/history.c libdb/history.h libdb/image.c libdb/image.h libdb/kept.c libdb/kept.h libdb/merge.c \
-	libdb/names.c libdb/names.h libdb/retention.c libdb/retention.h libdb/session.c libdb/session.h \
-	libdb/sharing.c libdb/sharing.h libdb/stacks.c libdb/stacks.h libdb/stock.c libdb/stock.h \
-	libdb/store.c libdb/store.h libdb/timings.c libdb/timings.h libdb/window.c libdb/window.h \
-	libdb/window_file.h libdb/window_read.c libdb/window_write.c
+	libdb/names.c libdb/names.h libdb/oprofile.c libdb/oprofile.h libdb/oprofile_events.c \
+	libdb/oprofile_events.h libdb/oprofile_file.c libdb/oprofile_file.h libdb/oprofile_images.c \
+	libdb/oprofile_images.h libdb/oprofile_path.c libdb/oprofile_path.h libdb/oprofile_symbols.c \
+	libdb/oprofile_symbols.h libdb/oprofile_walk.c libdb/oprofile_walk.h libdb/retention.c \
+	libdb/retention.h libdb/session.c libdb/session.h libdb/sharing.c libdb/sharing.h libdb/stacks.c \
+	libdb/stacks.h libdb/stock.c libdb/stock.h libdb/store.c libdb/store.h libdb/timings.c \
+	libdb/timings.h libdb/window.c libdb/window.h libdb/window_file.h libdb/window_read.c \
+	libdb/window_write.c
 daemon_libdaemon_a_SOURCES = \
 	daemon/check.h daemon/check_binary.c daemon/check_kernel.c daemon/claim.c daemon/claim.h \
 	daemon/collector.c daemon/collector.h daemon/command.c daemon/command.h daemon/config.c \
@@ -88,16 +92,18 @@ libpp_libpp_a_SOURCES = \
 	libpp/columns.c libpp/columns.h libpp/debug_sections.c libpp/debug_sections.h libpp/debuginfod.c \
 	libpp/debuginfod.h libpp/demangle.c libpp/demangle.h libpp/difference.c libpp/difference.h \
 	libpp/format/callgraph.c libpp/format/csv.c libpp/format/databases.c libpp/format/databases.h \
-	libpp/format/folded.c libpp/format/format.h libpp/format/graph.h libpp/format/header.c \
-	libpp/format/html.c libpp/format/html.h libpp/format/html_code.c libpp/format/html_data.c \
-	libpp/format/html_timeline.c libpp/format/json.c libpp/format/json.h libpp/format/pprof.c \
-	libpp/format/summary.c libpp/format/svg.c libpp/format/table.c libpp/format/table.h \
-	libpp/format/timed.c libpp/format/timed.h libpp/format/timed_json.c libpp/format/why.c libpp/hosts.c \
-	libpp/hosts.h libpp/input.c libpp/input.h libpp/lines.c libpp/lines.h libpp/locate.c libpp/locate.h \
-	libpp/profile.c libpp/profile.h libpp/serve/live.c libpp/serve/live.h libpp/serve/metrics.c \
-	libpp/serve/metrics.h libpp/sort.c libpp/sort.h libpp/spec.c libpp/spec.h libpp/symbols.c \
-	libpp/symbols.h libpp/tar_tree.c libpp/tar_tree.h libpp/tickets.c libpp/tickets.h libpp/timed.c \
-	libpp/timed.h libpp/timeline.c libpp/timeline.h libpp/variables.c libpp/variables.h
+	libpp/format/folded.c libpp/format/format.h libpp/format/gmon.c libpp/format/gmon.h \
+	libpp/format/graph.h libpp/format/header.c libpp/format/html.c libpp/format/html.h \
+	libpp/format/html_code.c libpp/format/html_data.c libpp/format/html_timeline.c libpp/format/json.c \
+	libpp/format/json.h libpp/format/pprof.c libpp/format/summary.c libpp/format/svg.c \
+	libpp/format/table.c libpp/format/table.h libpp/format/timed.c libpp/format/timed.h \
+	libpp/format/timed_json.c libpp/format/why.c libpp/format/xml.c libpp/format/xml.h libpp/hosts.c \
+	libpp/hosts.h libpp/inherited.c libpp/inherited.h libpp/input.c libpp/input.h libpp/lines.c \
+	libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h libpp/serve/live.c \
+	libpp/serve/live.h libpp/serve/metrics.c libpp/serve/metrics.h libpp/sort.c libpp/sort.h \
+	libpp/spec.c libpp/spec.h libpp/symbols.c libpp/symbols.h libpp/tar_tree.c libpp/tar_tree.h \
+	libpp/tickets.c libpp/tickets.h libpp/timed.c libpp/timed.h libpp/timeline.c libpp/timeline.h \
+	libpp/variables.c libpp/variables.h
 include libpp/page/page.am
 
 bin_PROGRAMS += daemon/opimport pp/opreport pp/opannotate pp/oparchive
@@ -125,8 +131,8 @@ nobase_dist_pkgdata_DATA = \
 	events/ppc64/power8/events events/ppc64/power8/unit_masks events/ppc64/power9/events
 dist_doc_DATA = \
 	README.md doc/archives.md doc/boards.md doc/events.md doc/format.md doc/internals.md doc/limits.md \
-	doc/names.md doc/output.md doc/page.md doc/page.png doc/recording.md doc/service.md doc/serving.md \
-	doc/stacks.md doc/testing.md doc/waiting.md
+	doc/migrating.md doc/names.md doc/output.md doc/page.md doc/page.png doc/recording.md doc/service.md \
+	doc/serving.md doc/stacks.md doc/testing.md doc/waiting.md
 
 portable = $(srcdir)/events/generic/portable
 libop/portable_table.c: $(portable)/events $(portable)/unit_masks
@@ -155,6 +161,7 @@ EXTRA_DIST = \
 include tests/tests.am
 include daemon/ocount.am
 include daemon/opcontrol.am
+include pp/opgprof.am
 include pp/opserve.am
 include service/service.am
 include tests/bench/bench.am
