@@ -33,7 +33,7 @@ static bool is_application(const struct odb_window *window, const struct odb_ima
 }
 
 /* A program's name selects its libraries too, but means the program. So does no name, if only one was sampled. */
-static struct op_error *choose_binary(const struct pp_profile *profile, struct pp_binary **chosen)
+static struct op_error *choose_binary(const struct pp_profile *profile, size_t *chosen)
 {
 	const struct pp_spec *spec = profile->input->spec;
 	bool has_names = spec->texts[PP_LIB_IMAGE].count || spec->texts[PP_PATH].count || spec->texts[PP_IMAGE].count;
@@ -46,15 +46,15 @@ static struct op_error *choose_binary(const struct pp_profile *profile, struct p
 		if (!profile->coverage[i].samples ||
 		    !(has_names ? is_named(spec, image) : is_application(profile->window, image)))
 			continue;
-		*chosen = &profile->binaries[i];
+		*chosen = i;
 		if (count++ < MAX_LISTED)
 			op_note(&paths, "%s", image->path);
 	}
 	OP_FREE char *list = op_strings_join(&paths, ", ");
 
 	if (!count)
-		return op_error_hint(op_fail("the selected program has no samples in its own code"),
-		                     "Name one of the images that opreport lists.");
+		return op_fail(
+			"the selected program has no samples in its own code; opreport lists the images that have");
 	if (count > 1 && paths.count == 1)
 		return op_error_hint(op_fail("several builds of %s were sampled, and gmon.out is for one", list),
 		                     "Select one with since:, until: or session:.");
@@ -105,7 +105,7 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	struct pp_profile_options *options = &reader->profile_options;
 	ODB_WINDOW struct odb_window merged = { 0 };
 	PP_PROFILE struct pp_profile profile = { 0 };
-	struct pp_binary *binary = NULL;
+	size_t chosen = 0;
 
 	OP_TRY(pp_reader_open(reader, tool, &tool->arguments));
 	options->grain = PP_BY_SYMBOL;
@@ -114,9 +114,9 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	OP_TRY(pp_input_merge(&reader->side.input, &merged));
 	OP_TRY(pp_profile_init(&profile, &merged, &reader->side.search, options));
 	OP_TRY(check_events(&profile.columns));
-	OP_TRY(choose_binary(&profile, &binary));
+	OP_TRY(choose_binary(&profile, &chosen));
 	pp_header_notes(&profile, &tool->notes);
-	OP_TRY(write_gmon(self, tool, &profile, binary));
+	OP_TRY(write_gmon(self, tool, &profile, &profile.binaries[chosen]));
 	return pp_input_damage(&reader->side.input);
 }
 

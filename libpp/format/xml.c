@@ -5,6 +5,7 @@
 #include "libop/file.h"
 #include "libpp/arcs.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 enum { TGID, TID, CPU, MAX_BYTES = 1 << 20 };
@@ -102,10 +103,15 @@ static void put_machine(const struct writer *writer)
 	const char *architecture = type ? type : op_facts_get(facts, "architecture");
 	const char *processor = type ? lbasename(type) : op_facts_get(facts, "cpu");
 	OP_FREE char *family = architecture ? xstrndup(architecture, strcspn(architecture, "/")) : xstrdup("unknown");
+	OP_FREE char *word = xstrdup(processor ? processor : "unknown");
 
+	/* The schema takes only a name there. */
+	for (char *c = word; *c; c++)
+		if (!isalnum((unsigned char)*c) && !strchr("-.", *c))
+			*c = '_';
 	put_text(writer->out, "cputype", family);
 	fputc('\n', writer->out);
-	put_text(writer->out, "processor", processor ? processor : "unknown");
+	put_text(writer->out, "processor", word);
 	fputc('\n', writer->out);
 	if (writer->cpus > 1) {
 		put_number(writer->out, "separatedcpus", writer->cpus);

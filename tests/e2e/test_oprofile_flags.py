@@ -172,8 +172,10 @@ class Xml(Profiled):
         self.assertIn("<E>", [event.get("eventname") for event in root.iter("eventsetup")])
 
     def test_our_own_samples(self):
-        self.write_samples(self.program, [self.functions(self.program)["run"][0]])
+        self.write_session(("fact", "cpu", "Some CPU (r2)"), ("event", "cycles", 1000, "Cycles"), ("image", self.program, self.program),
+                           ("context", self.program, "", "", ""), ("sample", self.at["run"], 1))
         self.assertEqual(self.listed(self.parse(), "binary/symbol"), {"run": 1})
+        self.assertEqual(self.root.get("processor"), "Some_CPU__r2_")
 
 
 class Opannotate(Profiled):
