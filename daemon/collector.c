@@ -12,6 +12,8 @@
 
 /* Soon enough to find a process that lives for half a second still there. */
 #define DRAIN_INTERVAL (200 * OP_MILLISECOND)
+/* Each drain begins with cold caches, so while no process starts or maps anything, they become rarer. */
+#define QUIET_INTERVAL OP_SECOND
 /* After tracking records, more are left to gather for this long, so that a fork storm wakes us rarely. */
 #define TRACKING_PAUSE (10 * OP_MILLISECOND)
 
@@ -130,6 +132,7 @@ static uint64_t end_of_window(uint64_t now, uint64_t length)
 struct op_error *opd_collector_run(struct opd_collector *collector)
 {
 	uint64_t next_seal = end_of_window(op_now(CLOCK_MONOTONIC), collector->config->window);
+	uint64_t tracked_at = op_now(CLOCK_MONOTONIC);
 	struct opd_request request;
 
 	for (bool tracked = false;; tracked = drain(collector)) {
@@ -148,7 +151,10 @@ struct op_error *opd_collector_run(struct opd_collector *collector)
 			now = op_now(CLOCK_MONOTONIC);
 			next_seal = end_of_window(now, collector->config->window);
 		}
-		uint64_t patience = OP_MIN(tracked ? TRACKING_PAUSE : DRAIN_INTERVAL, next_seal - now);
+		tracked_at = tracked ? now : tracked_at;
+		uint64_t interval = OP_MIN(QUIET_INTERVAL, OP_MAX(DRAIN_INTERVAL, (now - tracked_at) / 2));
+		uint64_t patience = OP_MIN(tracked ? TRACKING_PAUSE : interval, next_seal - now);
+
 		if (poll(collector->waits.items, collector->waits.count - (tracked ? collector->tracking_waits : 0),
 		         (int)(patience / OP_MILLISECOND) + 1) <= 0)
 			continue;

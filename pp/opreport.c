@@ -365,6 +365,8 @@ static struct op_error *run(struct op_tool *tool, void *context)
 
 	OP_TRY(pp_choose_format(self->format, output, formats, &format));
 	self->chosen_format = !self->format && output && op_ends_with(output, ".pb.gz") ? PPROF : format;
+	if (format == XML && !self->format) /* only -X asks for it; a file's name does not */
+		self->chosen_format = TEXT;
 	if (self->xml && !self->format)
 		self->chosen_format = XML;
 	OP_TRY(pp_spec_split(&tool->arguments, &before, &after, &self->compares));

@@ -15,7 +15,7 @@ _opscope_values() {
 	*--sort) echo sample image app-name symbol debug vma ;;
 	*--merge) echo cpu lib tid tgid unitmask all ;;
 	*--demangle) echo none normal smart ;;
-	opreport--format) echo text json csv folded svg pprof html ;;
+	opreport--format) echo text json csv xml folded svg pprof html ;;
 	ophelp--format) echo text json xml ;;
 	*--format) echo text json ;;
 	esac

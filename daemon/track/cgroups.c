@@ -5,7 +5,7 @@
 
 #define UNKNOWN "[unknown]"
 
-enum { MANY_CGROUPS = 8192 };
+enum { MANY_CGROUPS = 8192, MOST_AGREEMENTS = 3 };
 
 void opd_cgroups_init(struct opd_cgroups *cgroups, struct opd_host *host)
 {
@@ -98,7 +98,8 @@ const char *opd_cgroup_of(struct opd_cgroups *cgroups, struct opd_membership *me
 		return NULL;
 	if (member->era != cgroups->era)
 		*member = (struct opd_membership){ .era = cgroups->era, .parent = member->parent };
-	if (member->read_at && member->id == id && sample->time - member->read_at + OP_SECOND < 2 * OP_SECOND)
+	if (member->read_at && member->id == id &&
+	    sample->time - member->read_at + OP_SECOND < OP_SECOND + (OP_SECOND << member->agreements))
 		return member->path;
 	const char *path = known_path(cgroups, id);
 
@@ -106,7 +107,11 @@ const char *opd_cgroup_of(struct opd_cgroups *cgroups, struct opd_membership *me
 		path = op_intern_copy(&cgroups->paths, "/");
 	else if (!path || (cgroups->has_v1 && strcmp(path, "/") == 0))
 		path = look_up(cgroups, member, sample);
-	*member = (struct opd_membership){ path, cgroups->era, id, sample->time | 1, member->parent };
+	unsigned agreements = path == member->path ? OP_MIN(member->agreements + 1, MOST_AGREEMENTS) : 0;
+
+	*member = (struct opd_membership){
+		path, cgroups->era, id, sample->time | 1, member->parent, .agreements = agreements
+	};
 	return path;
 }
 

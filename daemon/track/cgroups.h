@@ -23,6 +23,7 @@ struct opd_membership {
 	const char *path;
 	uint64_t era, id, read_at;
 	uint32_t parent;
+	unsigned agreements; /* looks in a row that found the same path; each doubles the time until the next */
 };
 
 void opd_cgroups_init(struct opd_cgroups *cgroups, struct opd_host *host);

@@ -254,10 +254,23 @@ struct opd_image *opd_files_bind(struct opd_files *files, uint32_t tid, struct o
 void opd_files_tick(struct opd_files *files)
 {
 	uint64_t now = op_now(CLOCK_MONOTONIC);
+	size_t kept = 0;
 
+	/* A file that is being sampled is mapped, so holding it keeps nothing busy that would not be. */
+	OP_EACH(pinned, &files->pinned) {
+		struct opd_backing *backing = *pinned;
+
+		if (backing->checked_in == files->round)
+			backing->pinned_at = now;
+		if (now - backing->pinned_at <= PIN_TIME) {
+			files->pinned.items[kept++] = backing;
+			continue;
+		}
+		op_cleanup_close(&backing->pin);
+		opd_backing_release(backing);
+	}
+	files->pinned.count = kept;
 	files->round++;
-	while (files->pinned.count && now - files->pinned.items[0]->pinned_at > PIN_TIME)
-		unpin_oldest(files);
 }
 
 static int sweep_one(void **slot, void *context)

@@ -25,7 +25,7 @@ struct opd_backing {
 	uint64_t device, inode, generation;
 	int pin; /* an open descriptor, or -1 */
 	bool at_path, named;
-	uint64_t pinned_at, used_at; /* CLOCK_MONOTONIC */
+	uint64_t pinned_at, used_at; /* CLOCK_MONOTONIC; the first is renewed by samples */
 	struct stat status;          /* of `latest` */
 	uint64_t checked_in;         /* the last round in which `status` held */
 	uint64_t holds_since;        /* as records give times */

@@ -15,6 +15,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 PYTHON = "/usr/bin/python3"
 CPUS = len(os.sched_getaffinity(0))
 MB = 1e6
+PATIENCE = 40  # seconds
 
 
 class Run(NamedTuple):
@@ -30,16 +31,16 @@ def output_of(*command: object, **options) -> str:
 
 
 def timed(*command: object, runs: int = 5, stdin: Path = Path(os.devnull)) -> Run:
-    """The median time by the clock. GNU time gives the memory, since a child of ours would inherit our peak."""
+    """The median time by the clock, cut off at PATIENCE. GNU time gives the memory, since a child of ours would inherit our peak."""
     times = []
     for _ in range(runs):
         with open(stdin) as given:
             start = time.perf_counter()
-            done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, command)], stdin=given, stdout=subprocess.DEVNULL,
+            done = subprocess.run(["/usr/bin/time", "-f", "%M", "timeout", "--kill-after=1", str(PATIENCE), *map(str, command)], stdin=given, stdout=subprocess.DEVNULL,
                                   stderr=subprocess.PIPE, text=True, errors="replace",
                                   restore_signals=False)  # SIGPIPE ends perf if addr2line cannot open a file
         times.append(time.perf_counter() - start)
-        if done.returncode:
+        if done.returncode and times[-1] < PATIENCE:
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
     return Run(statistics.median(times), 1024 * int(done.stderr.split()[-1]))
 

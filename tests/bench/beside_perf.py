@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import MB, SOURCE, Bench, Daemon, busy, bytes_in, cpu_time, memory, output_of, timed
+from bench import MB, PATIENCE, SOURCE, Bench, Daemon, busy, bytes_in, cpu_time, memory, output_of, timed
 
 FLOOR = SOURCE.parent / "shared/floor.c"
 
@@ -56,7 +56,7 @@ def our_record(bench: Bench, rate: int, *settings: str) -> Recording:
     windows = sorted((daemon.session / "opscope/samples/current").iterdir())
     for late in windows[sealed:]:
         late.unlink()
-    bench.say("samples", f"{event['stored']:9} stored, {event['lost']} lost")
+    bench.say("samples", f"{event['stored']:9} stored, lost: {event['lost_by_cause']}")
     bench.say("CPU of the start, once", f"{start / 1e6:9.4g} ms")
     bench.say("CPU a sample, first run", f"{each[0]:9.4g} ns")
     bench.say("kept images", f"{bytes_in(daemon.session / 'opscope/images') / MB:9.4g} MB")
@@ -80,7 +80,7 @@ def compare_reports(bench: Bench, what: str, ours: Recording, arguments: list[st
     theirs = timed("perf", "--buildid-dir", bench.directory / "perf-cache", "report", "--stdio", "-i", perf.path, *options,
                    runs=1 if "srcline" in options else 3)
     bench.say(f"{what}, first run", f"{first.seconds:9.4g} s")
-    bench.compare(what, warm.seconds, theirs.seconds, "s", "perf", most)
+    bench.compare(what, warm.seconds, theirs.seconds, "s", "perf" if theirs.seconds < PATIENCE else "perf unfinished after", most)
     bench.compare(f"{what}, memory", warm.peak_bytes / MB, theirs.peak_bytes / MB, "MB", "perf", memory_most)
     return warm.seconds
 

@@ -51,8 +51,9 @@ def losses(bench: Bench) -> None:
             forks = processes_so_far() - forks
         report = daemon.report("--by=image")
         event, unknown = report["events"][0], sum(row["samples"][0] for row in report["rows"] if row["image"] == "[unknown]")
-        bench.say(what, f"{event['lost']:9} of {event['stored']} lost, {unknown} without an image; {forks / bench.seconds:.0f} forks a second; "
-                  f"{used / (1e7 * bench.seconds):.1f}% of a CPU", "none lost", not event["lost"] and not report["warnings"])
+        overflowed = event["lost"] - event["lost_by_cause"].get("missed by the kernel", 0)
+        bench.say(what, f"{overflowed:9} of {event['stored']} lost, {event['lost'] - overflowed} missed by the kernel, {unknown} without an image; {forks / bench.seconds:.0f} forks a second; "
+                  f"{used / (1e7 * bench.seconds):.1f}% of a CPU", "none lost", not overflowed and not report["warnings"])
 
 
 def processes_so_far() -> int:
@@ -93,7 +94,7 @@ def soak(bench: Bench) -> None:
             looks.append([statistics.median(column) for column in zip(*seen)])
         used = cpu_time(*daemon.pids)
     event = daemon.report()["events"][0]
-    bench.say("processes", f"{processes_so_far() - forks:9}; {event['stored']} samples, {event['lost']} lost; {used / 1e9:.0f} s of CPU")
+    bench.say("processes", f"{processes_so_far() - forks:9}; {event['stored']} samples, lost: {event['lost_by_cause']}; {used / 1e9:.0f} s of CPU")
     for what, column, scale in [("MB of memory", 0, MB), ("descriptors", 1, 1)]:
         early, late = (max(look[column] for look in part) for part in [looks[3:10], looks[13:]])
         bench.say(f"{what}, every third minute", " ".join(f"{look[column] / scale:.0f}" for look in looks[1::3]), "flat", late <= 1.1 * early)

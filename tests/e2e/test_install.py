@@ -20,7 +20,7 @@ class Installed(DaemonCase):
         self.run_command("/usr/bin/python3", "-c", "sum(i * i for i in range(10_000_000))")
         self.run_command(prefix / "bin/opctl", session, "--stop", env=plain)
         self.assertRegex(self.run_command(prefix / "bin/opreport", session, "-l").stdout, r"python3\S* +_PyEval_EvalFrameDefault\n")
-        for name in ["opctl", "opcontrol", "ocount", "opscoped", "opreport", "opannotate", "oparchive", "ophelp", "opserve"]:
+        for name in ["opctl", "opcontrol", "ocount", "opscoped", "opreport", "opannotate", "oparchive", "ophelp", "opserve", "opgprof"]:
             self.assertTrue(list(prefix.glob(f"share/man/man?/{name}.?")), name)
             self.assertTrue((prefix / "share/bash-completion/completions" / name).exists(), name)
         with open(prefix / "share/opscope/events/generic/portable/events", "a") as table:

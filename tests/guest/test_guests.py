@@ -116,8 +116,8 @@ class Probed(WaitChecks):
 class AArch64(Booted, Probed, Case):
     architecture, console, cpu_type, event = "aarch64", "ttyAMA0", "arm/armv8-ca57", "CPU_CYCLES"
     objdump = ["aarch64-linux-gnu-objdump"]
-    more_jobs = {**Probed.probe_jobs, **recording("narrow", "--event=armv8_pmuv3/cpu_cycles/ --callgraph", "narrow 1"),
-                 "narrow ptrace": "operf -d /out/narrow-ptrace --sampler=ptrace --callgraph narrow 1.5",
+    more_jobs = {**Probed.probe_jobs, **recording("narrow", "--event=armv8_pmuv3/cpu_cycles/ --callgraph", "narrow 2.5"),
+                 "narrow ptrace": "operf -d /out/narrow-ptrace --sampler=ptrace --callgraph narrow 3",
                  "offline at first": f"> {ONLINE} 0",
                  "start hotplug": "opctl --session-dir=/out/hotplug --start --event=cpu-clock --separate=cpu",
                  "online": f"> {ONLINE} 1", "moment": "@0 board 0.5", "run hotplug": "@1 first 0.5",
