@@ -127,7 +127,10 @@ bool opd_follow_user_chain(struct opd_unwinder *unwinder, struct opd_thread *thr
 			return false;
 	}
 	/* The kernel does not say why it stopped. PowerPC's start-up code leaves a return address of 0. */
-	return frames->count && arch && ((has_back_chain && !chain.bad) || last_progress(&walk, &rules).is_outermost);
+	if (frames->count && has_back_chain && !chain.bad)
+		return true;
+	/* A chain that got nowhere is not worth a look at the tables, at each new address. */
+	return frames->count > 1 && arch && last_progress(&walk, &rules).is_outermost;
 }
 
 enum opd_chain_end opd_follow_kernel_chain(struct opd_kernel *kernel, const struct op_arch *arch,

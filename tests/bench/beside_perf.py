@@ -60,8 +60,6 @@ def our_record(bench: Bench, rate: int, *settings: str) -> Recording:
     bench.say("CPU of the start, once", f"{start / 1e6:9.4g} ms")
     bench.say("CPU a sample, first run", f"{each[0]:9.4g} ns")
     bench.say("kept images", f"{bytes_in(daemon.session / 'opscope/images') / MB:9.4g} MB")
-    for what, seconds in [("--start", daemon.start_seconds), ("--stop", daemon.stop_seconds)]:
-        bench.say(what, f"{seconds:9.3f} s", "within 0.2 s", seconds <= 0.2)
     return Recording(daemon.session, each[1], daemon.peak_bytes, bytes_in(daemon.session / "opscope/samples/current"))
 
 

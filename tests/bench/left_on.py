@@ -41,6 +41,19 @@ def always(bench: Bench) -> None:
     bench.say("the workload's whole slowdown", f"{statistics.mean(slowdowns):9.2f} % +- {statistics.stdev(slowdowns) / len(slowdowns) ** 0.5:.2f} (standard error of 20)")
 
 
+def control(bench: Bench) -> None:
+    """Starting and stopping, in a new session directory: the median of 9"""
+    for what, count in [("idle", 0), ("busy", CPUS)]:
+        runs = []
+        with busy(count):
+            for _ in range(9):
+                with Daemon(bench.fresh("session")) as daemon:
+                    time.sleep(0.5)
+                runs.append((daemon.start_seconds, daemon.stop_seconds))
+        for action, seconds in zip(["--start", "--stop"], map(statistics.median, zip(*runs))):
+            bench.say(f"{action}, all CPUs {what}", f"{seconds:9.3f} s", "within 0.2 s", seconds <= 0.2)
+
+
 def losses(bench: Bench) -> None:
     """No sample is lost"""
     for what, load, settings in [("20 kHz a CPU, flat", lambda: busy(CPUS), ["--frequency=20000"]), ("a fork and exec storm, flat", storm, []),

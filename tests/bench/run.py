@@ -11,8 +11,8 @@ import growth
 import left_on
 from bench import CPUS, Bench, output_of
 
-PARTS = [beside_perf.flat, beside_perf.fp, beside_perf.dwarf, beside_perf.cpus, left_on.always, left_on.losses, growth.growth,
-         left_on.month, left_on.soak]
+PARTS = [beside_perf.flat, beside_perf.fp, beside_perf.dwarf, beside_perf.cpus, left_on.always, left_on.control, left_on.losses,
+         growth.growth, left_on.month, left_on.soak]
 
 
 def main() -> None:
