@@ -112,7 +112,10 @@ struct op_error *op_pfm_encode(const struct op_table_event *event, const char *m
 	struct perf_event_attr attr = { 0 };
 	pfm_perf_encode_arg_t request = { .attr = &attr, .size = sizeof(request) };
 
-	OP_TRY(open_library(&pfm, event->pmu));
+	struct op_error *error = open_library(&pfm, event->pmu);
+
+	if (error || !pfm.handle)
+		return error;
 	int failure = pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request);
 	if (failure)
 		return op_error_hint(op_fail_usage("cannot use %s%s: %s", event->name, masks, pfm.strerror(failure)),

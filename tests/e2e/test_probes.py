@@ -81,16 +81,9 @@ class Calls(ProbeCase):
         self.run_command("objcopy", "--strip-all", "--add-gnu-debuglink=entries.debug", program)
         self.run_command("strip", library)
         self.operf(*[f"--probe={probe}" for probe in ["libentries:work", "libentries.so:work@OLD", f"{library}:chosen", "entries:hid*",
-                                                      "./entries:nap", "entries:sdt:shop:order"]], program)
-        self.assertEqual(self.counts(), {"work": 3, "work@OLD": 5, "chosen": 7, "hidden": 11, "nap": 13, "sdt:shop:order": 20})
+                                                      "./entries:nap", "entries:sdt:shop:order", "libc:wcscpy"]], program)
+        self.assertEqual(self.counts(), {"work": 3, "work@OLD": 5, "chosen": 7, "hidden": 11, "nap": 13, "sdt:shop:order": 20, "wcscpy": 17})
         self.assertGreater(self.rows("--calls", "symbol")["nap"]["min_ns"], 5e6)
-
-    def test_an_ifunc_of_the_c_library(self):
-        program, counts = self.build("waits.c", "waits", "-fno-builtin"), []
-        for rounds in ["0", "50"]:  # each compares once more
-            self.operf("--probe=libc:strcmp", program, "storm", rounds)
-            counts.append(self.counts()["strcmp"])
-        self.assertEqual(counts[1] - counts[0], 50)
 
     def test_only_the_scope_counts_and_the_others_are_told_of(self):
         program = self.build("waits.c", "waits")

@@ -25,7 +25,8 @@ class Ptrace(BoardChecks, DaemonCase):
         self.trace("sh", "-c", f"sleep 0.3; taskset -c {min(os.sched_getaffinity(0))} {self.build('split.c', 'split')} 0.3 4")
         symbols = self.symbols()
         self.assert_spun(symbols["light"] + symbols["heavy"], 1.2, rate=997)
-        self.assertGreater(symbols["light"] + symbols["heavy"], 0.95 * sum(symbols.values()))
+        # The threads' own look at the clock is where the scheduler likes to preempt them.
+        self.assertGreater(symbols["light"] + symbols["heavy"] + symbols["clock_gettime"], 0.95 * sum(symbols.values()))
 
     def test_a_library_that_takes_anothers_place_gets_its_own_samples(self):
         self.trace(self.build("loader.c", "loader"), "0.2", self.library("liba.so", "in_a"), self.library("libb.so", "in_b"))

@@ -1,4 +1,5 @@
 /* Any user's binaries, as the daemon reads them. */
+#include "daemon/probe/exits.h"
 #include "daemon/unwind/step.h"
 #include "libdb/kept.h"
 #include "libop/arch/arc_walk.h"
@@ -65,6 +66,48 @@ FUZZ_TARGET(elf)
 	for (size_t i = 0; i < OP_COUNT(kernels); i++)
 		stepped |= unwinds(fd, kernels[i], &functions);
 	return stepped;
+}
+
+struct one_file {
+	struct opd_host host;
+	struct op_cursor content;
+};
+
+static struct op_error *open_the_file(struct opd_host *host, uint32_t tid, const struct opd_map *map,
+                                      struct opd_opened *opened)
+{
+	opened->fd = fuzz_file(((const struct one_file *)host)->content);
+	return NULL;
+}
+
+static bool finds_probes(struct opd_host *host, const struct op_arch *arch)
+{
+	OPD_TARGET struct opd_target target = { 0 };
+	OPD_MATCHES struct opd_matches matches = { 0 };
+	OP_FREE char *nearest = NULL;
+
+	if (op_failed(opd_target_init(&target, host, arch, &(struct opd_scope_file){ (char *)"/a", (char *)"/a" })))
+		return false;
+	opd_target_match(&target, "sdt:*", &matches, &nearest);
+	opd_target_match(&target, "wrok@*", &matches, &nearest);
+	opd_target_match(&target, "*", &matches, &nearest);
+	OP_EACH(match, &matches) {
+		OPD_EXITS struct opd_exits exits = { 0 };
+		OP_FREE_ITEMS struct op_numbers variants = { 0 };
+
+		fuzz_touch(match->name);
+		opd_find_exits(&target, match->entry, &exits);
+		opd_find_variants(&target, match->address, &variants);
+	}
+	return matches.count;
+}
+
+FUZZ_TARGET(probes)
+{
+	struct one_file file = { { .open_mapped = open_the_file }, in };
+
+	return finds_probes(&file.host, &op_arch_x86_64) || finds_probes(&file.host, &op_arch_aarch64) ||
+	       finds_probes(&file.host, &op_arch_ppc64le) || finds_probes(&file.host, &op_arch_ppc64);
 }
 
 struct given_code {

@@ -167,6 +167,11 @@ def elf():
                              stdout=subprocess.PIPE, check=True).stdout
 
 
+def probes():
+    programs = list(elf())
+    yield from [programs[0], *programs[2:]]  # not i386's
+
+
 def arc_walk():
     # push_s blink; sub_s sp,sp,8; add_s sp,sp,8; pop_s blink; j_s [blink]. Then enter_s and leave_s.
     for code in ["f1c0 a2c1 a2c0 d1c0 e07e", "e2c2 c2c6"]:

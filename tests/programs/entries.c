@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <wchar.h>
 
 #ifdef LIBRARY
 static volatile int sink;
@@ -61,11 +62,13 @@ __attribute__((noinline)) static int nap(void)
 
 int main(void)
 {
+	wchar_t text[4];
 	int sum = 0;
 
 	for (int i = 0; i < 20; i++) {
 		sum += (i < 3 ? work() : 0) + (i < 5 ? older_work() : 0) + (i < 7 ? chosen() : 0);
 		sum += (i < 11 ? hidden(sum) % 2 : 0) + (i < 13 ? nap() : 0);
+		sum += i < 17 && wcscpy(text, L"abc"); /* an ifunc in the C library */
 		if (shop_order_semaphore)
 			STAP_PROBE1(shop, order, i);
 	}

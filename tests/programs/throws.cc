@@ -3,7 +3,8 @@
 #include <stdexcept>
 #include <unistd.h>
 
-namespace shop {
+namespace shop
+{
 __attribute__((noinline)) static int check(int order)
 {
 	if (order % 2)
