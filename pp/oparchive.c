@@ -95,7 +95,7 @@ int main(int argc, const char **argv)
 	struct poptOption content[] = {
 		OP_OPTION("output-directory", 'o', &self.output, "PATH",
 		          "a new directory, or a .tar.zst, .tar.gz, .tar.xz or .tar file"),
-		OP_FLAG("with-sources", 0, &self.with_sources, "add the source files that have samples"),
+		OP_FLAG("with-sources", 0, &self.with_sources, "add the source files of the sampled functions"),
 		OP_FLAG("names-only", 0, &self.names_only, "hold the resolved names and lines, and no binaries"),
 		OP_FLAG("list-files", 'l', &self.list_files, "only list what would go in"),
 		POPT_TABLEEND,

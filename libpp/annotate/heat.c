@@ -1,5 +1,6 @@
 #include "libpp/annotate/heat.h"
 
+#include "libpp/annotate/listing.h"
 #include "libpp/sort.h"
 
 struct builder {
@@ -114,6 +115,29 @@ void pp_heat_init(struct pp_heat *heat, struct pp_profile *profile, struct pp_so
 	op_intern_deinit(&builder.paths);
 	op_intern_deinit(&builder.lines);
 	free(builder.line_indices.items);
+}
+
+void pp_heat_add_cold_files(struct pp_heat *heat, struct pp_profile *profile, struct pp_sources *sources)
+{
+	struct builder builder = { .heat = heat, .profile = profile, .sources = sources };
+	PP_DISASSEMBLER struct pp_disassembler disassembler = { 0 };
+
+	OP_EACH(file, &heat->files)
+		op_intern_text(&builder.paths, file->source->path);
+	OP_EACH(row, &profile->rows) {
+		if (!row->size || !pp_binary_frames(row->binary, row->address, false)->count)
+			continue;
+		PP_LISTING struct pp_listing listing;
+
+		pp_listing_init(&listing, &disassembler, profile, row);
+		OP_EACH(instruction, &listing.instructions) {
+			const struct pp_frames *frames = pp_binary_frames(row->binary, instruction->address, false);
+
+			if (frames->count && frames->items[0].line && *frames->items[0].file)
+				find_file(&builder, row, frames->items[0].file);
+		}
+	}
+	op_intern_deinit(&builder.paths);
 }
 
 void pp_heat_deinit(struct pp_heat *heat)

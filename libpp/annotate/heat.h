@@ -39,6 +39,8 @@ struct pp_heat {
 
 /* The profile needs points and lines. The files are named to `sources`, but not read. */
 void pp_heat_init(struct pp_heat *heat, struct pp_profile *profile, struct pp_sources *sources, bool inlines);
+/* Appends the files that have no samples, but lines in a function that has. Annotated assembly shows those. */
+void pp_heat_add_cold_files(struct pp_heat *heat, struct pp_profile *profile, struct pp_sources *sources);
 void pp_heat_deinit(struct pp_heat *heat);
 
 #endif

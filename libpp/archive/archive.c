@@ -281,6 +281,8 @@ static struct op_error *add_sources(struct pp_archive *archive, struct pp_profil
 	size_t missing = 0;
 
 	pp_heat_init(&heat, profile, archive->sources, true);
+	if (!archive->names_only)
+		pp_heat_add_cold_files(&heat, profile, archive->sources);
 	OP_EACH(file, &heat.files) {
 		const struct pp_source *source = file->source;
 		OP_FREE char *rooted = op_format("/%s", source->path);

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import tarfile
 
-from harness import ENVIRONMENT, NOBODY, PROGRAMS, TOOLS, DaemonCase
+from harness import ENVIRONMENT, NOBODY, PROGRAMS, TOOLS, Case, DaemonCase
 
 
 class Archive(DaemonCase):
@@ -158,3 +158,11 @@ class Archive(DaemonCase):
                            stdout=subprocess.DEVNULL, env=ENVIRONMENT, check=True)
             self.assertRegex(terminal.read(4096).decode(), r"oparchive: image 1 of \d+: ")
         os.close(theirs)
+
+
+class Sources(Case):
+    def test_a_header_without_samples_goes_in_if_a_sampled_function_has_its_lines(self):
+        program = self.build("split.c", "split")
+        self.write_samples(program, [self.functions(program)["work"][0]])
+        self.tool("oparchive", "--with-sources", "-o", "out")
+        self.assertRegex(self.tool("opannotate", "-s", "-a", "archive:out").stdout, r"clock_gettime\(.*/\* spin\.h:\d+ \*/")
