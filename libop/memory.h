@@ -63,6 +63,8 @@ struct op_strings {
 
 void *op_enlarge(void *items, size_t *room, size_t count, size_t more, size_t item_size)
 	__attribute__((returns_nonnull));
+void op_sort_with(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *, void *),
+                  void *context);
 void op_sort(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
 void op_sort_by(void *items, size_t count, size_t item_size, size_t key_offset,
                 int (*compare)(const void *, const void *));

@@ -13,6 +13,13 @@ void op_sort(void *items, size_t count, size_t item_size, int (*compare)(const v
 		qsort(items, count, item_size, compare);
 }
 
+void op_sort_with(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *, void *),
+                  void *context)
+{
+	if (count > 1)
+		qsort_r(items, count, item_size, compare, context);
+}
+
 static void distribute(const struct keyed *from, struct keyed *to, size_t count, unsigned shift)
 {
 	size_t places[DIGITS + 1] = { 0 };

@@ -109,8 +109,7 @@ void pp_arcs_init(struct pp_arcs *arcs, const struct pp_calls *calls)
 	OP_EACH(loose, &calls->loose_arcs)
 		add_loose(&summer, loose);
 	op_intern_deinit(&summer.keys);
-	if (arcs->arcs.count)
-		qsort_r(arcs->arcs.items, arcs->arcs.count, sizeof(struct pp_arc), compare_arcs, (void *)calls);
+	op_sort_with(arcs->arcs.items, arcs->arcs.count, sizeof(struct pp_arc), compare_arcs, (void *)calls);
 	OP_EACH(arc, &arcs->arcs) {
 		*OP_PUSH(&arcs->blocks[arc->callee].callers) = arc;
 		*OP_PUSH(&arcs->blocks[arc->caller].callees) = arc;

@@ -355,7 +355,7 @@ void pp_calls_walk(const struct pp_calls *calls, const struct pp_walker *walker)
 		for (size_t i = 0; i < calls->columns && (!count || order[count - 1] != node); i++)
 			if (pp_node_total(calls, node)[i].samples)
 				order[count++] = node;
-	qsort_r(order, count, sizeof(*order), compare_labels, (void *)calls);
+	op_sort_with(order, count, sizeof(*order), compare_labels, (void *)calls);
 	while (count--) {
 		uint32_t *first = &first_child[calls->nodes.items[order[count] - 1].parent];
 

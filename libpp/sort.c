@@ -72,13 +72,14 @@ void pp_sort_by_rows(void *items, size_t count, size_t size, const struct pp_ord
 
 	for (enum pp_sort_key key = 0; key < PP_SORT_KEYS; key++)
 		pp_order_add(&whole, key);
-	qsort_r(items, count, size, compare_rows, &whole);
+	op_sort_with(items, count, size, compare_rows, &whole);
 }
 
 void pp_sort_rows(struct pp_profile *profile, const struct pp_order *order)
 {
 	if (profile->options->grain == PP_BY_TIME)
-		qsort_r(profile->rows.items, profile->rows.count, sizeof(struct pp_row), compare_rows, (void *)order);
+		op_sort_with(profile->rows.items, profile->rows.count, sizeof(struct pp_row), compare_rows,
+		             (void *)order);
 	else
 		pp_sort_by_rows(profile->rows.items, profile->rows.count, sizeof(struct pp_row), order);
 }

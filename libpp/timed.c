@@ -197,7 +197,7 @@ static void arrange(struct pp_timed *timed, double threshold)
 		         : rows[i].parent         ? 0
 		                                  : (double)time_of(&rows[i]);
 	}
-	qsort_r(order, count, sizeof(*order), compare_rows, rows);
+	op_sort_with(order, count, sizeof(*order), compare_rows, rows);
 	for (size_t i = 0; i < count; i++)
 		end[rows[order[i]].parent] = i + 1;
 	timed->rows.items = NULL;

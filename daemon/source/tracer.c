@@ -19,7 +19,9 @@ enum { SHARE_OF_A_CPU = 4 };
 struct tracer {
 	struct opd_tracees tracees;
 	bool sampling, awaits_exec;
-	uint64_t next_tick, interval, cpu_time;
+	uint64_t next_tick, interval;
+	uint64_t spent; /* CPU time since the last tick, on sampling alone: passing signals on costs the same at any
+	                   rate */
 };
 
 static long request(enum __ptrace_request what, uint32_t tid, uintptr_t data)
@@ -73,8 +75,12 @@ static void handle(struct tracer *tracer, uint32_t tid, int status)
 		tracer->awaits_exec = false;
 	}
 	/* Any stop answers an interrupt, and so any stop is where the thread was. */
-	if (tracee->is_interrupted)
+	if (tracee->is_interrupted) {
+		uint64_t before = op_now(CLOCK_THREAD_CPUTIME_ID);
+
 		opd_tracee_sample(tracees, tracee, tracer->interval);
+		tracer->spent += op_now(CLOCK_THREAD_CPUTIME_ID) - before;
+	}
 	tracee->is_interrupted = false;
 	/* A job that was stopped stays so until its SIGCONT. */
 	if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
@@ -85,16 +91,16 @@ static void handle(struct tracer *tracer, uint32_t tid, int status)
 
 static void tick(struct tracer *tracer, uint64_t now)
 {
-	uint64_t period = tracer->tracees.plan->period, cpu_time = op_now(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t period = tracer->tracees.plan->period, before = op_now(CLOCK_THREAD_CPUTIME_ID);
 
-	tracer->interval = OP_MAX(period, (cpu_time - tracer->cpu_time) * SHARE_OF_A_CPU);
-	tracer->cpu_time = cpu_time;
+	tracer->interval = OP_MAX(period, tracer->spent * SHARE_OF_A_CPU);
 	tracer->next_tick = (now - tracer->next_tick < period ? tracer->next_tick : now) + tracer->interval;
 	if (tracer->interval > 2 * period)
 		opd_tracees_tally(&tracer->tracees, ODB_INCIDENT, "throttled");
 	OP_EACH(tracee, &tracer->tracees)
 		if (!tracee->is_interrupted && opd_tracee_is_running(&tracer->tracees, tracee))
 			tracee->is_interrupted = request(PTRACE_INTERRUPT, tracee->tid, 0) == 0;
+	tracer->spent = op_now(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 
 static bool converse(struct tracer *tracer, int socket, short events)

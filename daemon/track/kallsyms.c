@@ -163,8 +163,8 @@ void opd_kallsyms_read(FILE *stream, struct opd_kallsyms *kallsyms)
 	while (getline(&text, &room, stream) > 0)
 		parse_line(text, &listing);
 	if (listing.is_unsorted)
-		qsort_r(listing.lines.items, listing.lines.count, sizeof(struct line), compare_lines,
-		        listing.pool.items);
+		op_sort_with(listing.lines.items, listing.lines.count, sizeof(struct line), compare_lines,
+		             listing.pool.items);
 	kallsyms->entry = (struct op_range){ listing.landmarks[ENTRY_START], listing.landmarks[ENTRY_END] };
 	kallsyms->scheduler = (struct op_range){ listing.landmarks[SCHEDULER_START], listing.landmarks[SCHEDULER_END] };
 	if (listing.landmarks[IDLE_START])

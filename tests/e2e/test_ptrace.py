@@ -1,4 +1,5 @@
 """The ptrace sampler, asked for and chosen."""
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -24,7 +25,9 @@ class Ptrace(BoardChecks, DaemonCase):
     def test_threads_that_share_a_cpu_count_for_their_own_time_and_sleepers_not_at_all(self):
         self.trace("sh", "-c", f"sleep 0.3; taskset -c {min(os.sched_getaffinity(0))} {self.build('split.c', 'split')} 0.3 4")
         symbols = self.symbols()
-        self.assert_spun(symbols["light"] + symbols["heavy"], 1.2, rate=997)
+        # On a slow machine it takes fewer samples, of more weight.
+        seconds = sum(row["weight"][0] for row in self.report("-l", "-i", "light,heavy")["rows"]) / 1e9
+        self.assert_spun(seconds, 1.2, rate=1)
         # The threads' own look at the clock is where the scheduler likes to preempt them.
         self.assertGreater(symbols["light"] + symbols["heavy"] + symbols["clock_gettime"], 0.95 * sum(symbols.values()))
 
@@ -61,7 +64,8 @@ class Ptrace(BoardChecks, DaemonCase):
         process = self.spawn(self.named("a", "alpha"), "1")
         self.start(f"--pid={process.pid}", "--sampler=ptrace")
         for pid in [*self.daemon_pids(), self.tracer_of(process)]:
-            os.kill(pid, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):  # one may take the next along
+                os.kill(pid, signal.SIGKILL)
         self.finish(process)
 
     def test_refusals(self):

@@ -53,7 +53,7 @@ static pid_t start(char *line, pid_t job)
 		_exit(!freopen(words[1], "w", stdout) || puts(words[2]) < 0 || fclose(stdout));
 	CPU_ZERO(&cpus);
 	CPU_SET(strtol(words[0] + 1, NULL, 10), &cpus);
-	if (*words[0] == '@' && sched_setaffinity(0, sizeof(cpus), &cpus) == 0)
+	if (*words[0] == '@' && words[1] && sched_setaffinity(0, sizeof(cpus), &cpus) == 0)
 		execvp(words[1], words + 1);
 	execvp(words[0], words);
 	perror(words[0]);

@@ -27,7 +27,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 
 static __attribute__((noinline)) void busy(void)
 {
-	for (long i = 0; i < 20000; i++)
+	for (long i = 0; i < 200000; i++)
 		sink += i;
 }
 
@@ -37,8 +37,9 @@ static int stays_stopped(void)
 	pid_t child = fork();
 	int status = 0;
 
-	while (!child)
-		++*progress;
+	if (!child)
+		for (;;)
+			++*progress;
 	while (!*progress)
 		usleep(1000);
 	kill(child, SIGSTOP);
