@@ -68,9 +68,11 @@ static struct op_error *feed_sample(struct machine *self)
 
 static struct op_error *obey(struct machine *self, char *line)
 {
-	const char *verb = op_next_word(&line);
+	const char *verb = strtok_r(line, " \n", &line);
 	uint64_t first = strtoull(line, &line, 10), second = strtoull(line, NULL, 10);
 
+	if (!verb || !strstr("run clock sleep boot memory", verb))
+		return op_fail("the script has an unknown line");
 	if (strcmp(verb, "boot") == 0)
 		return boot(self);
 	if (strcmp(verb, "clock") == 0)

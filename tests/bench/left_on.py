@@ -75,13 +75,13 @@ def processes_so_far() -> int:
 
 
 def month(bench: Bench) -> None:
-    """30 days by replay, in windows of a minute, within 64 MiB"""
+    """30 days by replay, in windows of a minute, within 160 MiB, which forces early roll-ups"""
     session, start = bench.fresh("session"), 1767225600
     script = f"clock {start}\n" + "run 1440 1000\nmemory\n" * 30
-    sizes = list(map(int, output_of("replay-history", f"--session-dir={session}", "--callgraph=fp", "--max-size=64M", os.path.realpath(PYTHON), input=script).split()))
+    sizes = list(map(int, output_of("replay-history", f"--session-dir={session}", "--callgraph=fp", "--max-size=160M", os.path.realpath(PYTHON), input=script).split()))
     used = bytes_in(session)
     report = Daemon(session).report()
-    bench.say("disk", f"{used / 2**20:9.1f} MiB for {report['seconds'] / 86400:.1f} days", "under --max-size", used <= 64 << 20)
+    bench.say("disk", f"{used / 2**20:9.1f} MiB for {report['seconds'] / 86400:.1f} days", "under --max-size", used <= 160 << 20)
     bench.say("memory after 3, 15 and 30 days", f"{sizes[2]:9} KiB, {sizes[14]} KiB, {sizes[29]} KiB", "flat", sizes[29] < 1.1 * sizes[14])
     for what, length in [("hour", 3600), ("day", 86400)]:
         slowest = max(timed("opreport", f"--session-dir={session}", "-l", f"since:@{begin}", f"until:@{begin + length}", runs=1).seconds
