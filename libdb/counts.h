@@ -35,8 +35,9 @@ static inline size_t odb_counts_hash(uint64_t offset, uint32_t context)
 	return hash >> 32 ^ hash >> 13;
 }
 
-/* Starts to fetch the key's slot into the cache. */
-static inline void odb_counts_expect(const struct odb_counts *counts, uint64_t offset, uint32_t context)
+/* Starts to fetch the key's slot into the cache. Unless it is inlined early, gcc drops it as having no effect. */
+static inline __attribute__((always_inline)) void odb_counts_expect(const struct odb_counts *counts, uint64_t offset,
+                                                                    uint32_t context)
 {
 	if (!counts->count)
 		return;

@@ -49,8 +49,14 @@ static void copy_text(const char *path, enum opd_host_text what, int from, int t
 		OP_FREE char *lines = op_strings_join(&names, "\n");
 		op_failed(op_write_all(to, lines, strlen(lines)));
 	} else {
-		while ((size = read(from, chunk, sizeof(chunk))) > 0 && !op_failed(op_write_all(to, chunk, size)))
-			;
+		/* /proc yields a page at a time, and each write wakes the worker. */
+		for (size_t filled = sizeof(chunk); filled == sizeof(chunk);) {
+			for (filled = 0;
+			     filled < sizeof(chunk) && (size = read(from, chunk + filled, sizeof(chunk) - filled)) > 0;)
+				filled += size;
+			if (op_failed(op_write_all(to, chunk, filled)))
+				return;
+		}
 	}
 }
 

@@ -7,7 +7,7 @@
 
 #include <linux/perf_event.h>
 
-enum { OPD_RING_AHEAD = 1024 };
+enum { OPD_RING_AHEAD = 1024, OPD_USED_OF_A_STACK = 3072, OPD_CACHE_LINE = 64 };
 
 struct opd_ring {
 	struct perf_event_mmap_page *page;
@@ -46,7 +46,11 @@ static inline const struct perf_event_header *opd_ring_peek(struct opd_ring *rin
 
 	if (ring->tail >= ring->head)
 		return NULL;
-	__builtin_prefetch(ring->data + ((at + OPD_RING_AHEAD) & (ring->size - 1)));
+	/* A large record has a stack, and so will the next: its top and its last word are fetched meanwhile. */
+	for (size_t ahead = 0; record->size > OPD_USED_OF_A_STACK && ahead < OPD_USED_OF_A_STACK;
+	     ahead += OPD_CACHE_LINE)
+		__builtin_prefetch(ring->data + ((at + record->size + ahead) & (ring->size - 1)));
+	__builtin_prefetch(ring->data + ((at + OP_MAX(OPD_RING_AHEAD, 2 * record->size - 16)) & (ring->size - 1)));
 	if (record->size <= room)
 		return record;
 	ring->joined.count = 0;

@@ -112,6 +112,7 @@ void opd_rules_destroy(struct opd_rules *rules)
 	free(rules->functions.items);
 	free(rules->described.items);
 	odb_counts_deinit(&rules->index);
+	op_intern_deinit(&rules->distinct);
 	free(rules->rules.items);
 	free(rules->recipes.items);
 	free(rules->operations.items);
@@ -121,8 +122,8 @@ void opd_rules_destroy(struct opd_rules *rules)
 size_t opd_rules_size(const struct opd_rules *rules)
 {
 	return rules->table_bytes + (rules->functions.room + rules->described.room) * sizeof(struct op_range) +
-	       rules->rules.count * PARSED_BYTES_A_RULE + rules->recipes.room * sizeof(struct opd_recipe) +
-	       rules->operations.room * sizeof(struct opd_operation);
+	       (rules->index.used + rules->rules.count) * PARSED_BYTES_A_RULE +
+	       rules->recipes.room * sizeof(struct opd_recipe) + rules->operations.room * sizeof(struct opd_operation);
 }
 
 uint8_t opd_slot_of(const struct op_arch *arch, uint64_t dwarf_number)
@@ -257,19 +258,39 @@ bool opd_rules_address(const struct opd_rules *rules, uint64_t offset, uint64_t 
 	return false;
 }
 
+/* Few rules are distinct, so those that addresses share stay in the cache. Recipes from `known` on are this rule's. */
+static uint32_t share_rule(struct opd_rules *rules, const struct opd_rule *rule, size_t known)
+{
+	struct {
+		struct opd_recipe cfa;
+		uint32_t into, traits;
+		struct opd_recipe recipes[OP_SLOTS + 1];
+	} key = { rule->cfa, rule->into, rule->kind << 1 | rule->at_return };
+
+	for (size_t i = 0; i < rule->count; i++)
+		key.recipes[i] = rules->recipes.items[rule->first + i];
+	uint32_t index = op_intern(&rules->distinct, &key, (char *)&key.recipes[rule->count] - (char *)&key);
+
+	if (index == rules->rules.count)
+		*OP_PUSH(&rules->rules) = *rule;
+	else
+		rules->recipes.count = known;
+	return index;
+}
+
 const struct opd_rule *opd_rules_find(struct opd_rules *rules, int fd, uint64_t offset, bool in_delay_slot)
 {
 	struct odb_entry *entry = odb_counts_entry(&rules->index, offset, in_delay_slot);
 
 	if (!entry->count) {
+		size_t known = rules->recipes.count;
 		uint64_t address;
 		struct opd_rule rule = opd_rules_address(rules, offset, &address)
 		                               ? rule_at(rules, fd, address, offset, in_delay_slot)
 		                               : (struct opd_rule){ .kind = OPD_NO_RULE };
 
 		rule.depth = depth_of(rules, &rule);
-		*OP_PUSH(&rules->rules) = rule;
-		entry->count = rules->rules.count;
+		entry->count = share_rule(rules, &rule, known) + 1;
 	}
 	return &rules->rules.items[entry->count - 1];
 }

@@ -8,6 +8,7 @@
 #include "libdb/counts.h"
 #include "libop/arch.h"
 #include "libop/elf_file.h"
+#include "libop/intern.h"
 
 struct opd_operation {
 	uint64_t first, second;
@@ -60,7 +61,8 @@ struct opd_rules {
 	const char *problem; /* why the tables were not read, or NULL */
 	size_t table_bytes;
 
-	struct odb_counts index; /* from a file offset to a rule plus one, as the count */
+	struct odb_counts index;   /* from a file offset to a rule plus one, as the count */
+	struct op_intern distinct; /* parallel to the rules */
 	OP_VEC(struct opd_rule) rules;
 	OP_VEC(struct opd_recipe) recipes;
 	OP_VEC(struct opd_operation) operations;

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-enum { EXPRESSION_DEPTH = 16, USUAL_STACK = 3072, CACHE_LINE = 64 };
+enum { EXPRESSION_DEPTH = 16 };
 
 static uint64_t fit(const struct opd_unwinding *state, uint64_t value)
 {
@@ -56,8 +56,6 @@ void opd_unwinding_init(struct opd_unwinding *state, const struct op_arch *arch,
 		if (arch->perf_registers >> number & 1)
 			set_slot(&state->registers, arch->perf_slots[number], !values.bad, fit(state, value));
 	}
-	for (size_t at = 0; at < OP_MIN(stack->bytes.left, USUAL_STACK); at += CACHE_LINE)
-		__builtin_prefetch(stack->bytes.at + at);
 	state->stack_start = state->registers.value[arch->sp];
 }
 

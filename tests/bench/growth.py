@@ -31,7 +31,7 @@ def report_time(bench: Bench, samples: int, images: int, symbols: int, windows: 
 
 
 def daemon_times(bench: Bench, processes: int) -> tuple[float, float]:
-    with running(["sh", "-c", f"for i in $(seq {processes}); do sleep 600 & done; echo ready; wait"]), Daemon(bench.fresh("session")) as daemon:
+    with running(["sh", "-c", f"for i in $(seq {processes}); do sleep 600 & done; sleep 3; echo ready; wait"]), Daemon(bench.fresh("session")) as daemon:
         before = cpu_time(*daemon.pids)
         time.sleep(bench.seconds / 2)
         return daemon.start_seconds, (cpu_time(*daemon.pids) - before) / 1e9
