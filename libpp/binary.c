@@ -69,6 +69,8 @@ void pp_binary_deinit(struct pp_binary *binary)
 	pp_lines_destroy(binary->lines);
 	pp_files_deinit(&binary->files);
 	odb_names_deinit(&binary->symbols);
+	odb_names_deinit(&binary->stubs);
+	free(binary->stub_sections.items);
 	odb_names_deinit(&binary->variables);
 	free(binary->frames.items);
 }
@@ -155,8 +157,22 @@ const struct odb_names *pp_binary_symbols(struct pp_binary *binary)
 		binary->located = true;
 		binary->has_only_names = !binary->files.code.elf && binary->files.outline.elf;
 	}
-	pp_symbols_read(&binary->files, &binary->symbols);
+	pp_symbols_read(&binary->files, &binary->symbols, &binary->stub_sections);
 	return &binary->symbols;
+}
+
+static const struct odb_symbol *symbol_in_files(struct pp_binary *binary, uint64_t address)
+{
+	const struct odb_symbol *symbol = odb_names_symbol(pp_binary_symbols(binary), address);
+
+	if (!op_ranges_contain(&binary->stub_sections, address))
+		return symbol;
+	if (!binary->stubs_read)
+		pp_stubs_read(&binary->files, &binary->stubs);
+	binary->stubs_read = true;
+	const struct odb_symbol *stub = odb_names_symbol(&binary->stubs, address);
+
+	return stub && (*stub->name || !symbol || !*symbol->name) ? stub : symbol;
 }
 
 const struct odb_symbol *pp_binary_symbol(struct pp_binary *binary, uint64_t address)
@@ -169,7 +185,7 @@ const struct odb_symbol *pp_binary_symbol(struct pp_binary *binary, uint64_t add
 			return symbol;
 		bounded = symbol ? symbol : bounded;
 	}
-	symbol = odb_names_symbol(pp_binary_symbols(binary), address);
+	symbol = symbol_in_files(binary, address);
 	return symbol ? symbol : bounded;
 }
 

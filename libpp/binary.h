@@ -12,12 +12,13 @@ struct pp_binary {
 	const struct pp_search *search;
 	const struct odb_image *image;
 
-	bool resolved_read, located, symbols_read, lines_read, variables_read;
+	bool resolved_read, located, symbols_read, stubs_read, lines_read, variables_read;
 	bool has_only_names;      /* among its files, though there may be more */
 	struct pp_errand *errand; /* reading the kernel's symbols meanwhile */
 	OP_VEC(struct odb_names) resolved;
 	struct pp_files files;
-	struct odb_names symbols, variables;
+	struct odb_names symbols, stubs, variables;
+	struct op_ranges stub_sections;
 	struct pp_lines *lines;
 	uint64_t lines_bias;
 	struct pp_frames frames; /* the last answer */
@@ -41,7 +42,7 @@ uint64_t pp_binary_shown(struct pp_binary *binary, uint64_t address);
 const struct pp_files *pp_binary_files(struct pp_binary *binary);
 /* The file with the machine code, or NULL. */
 const struct pp_file *pp_binary_code(struct pp_binary *binary);
-/* The whole table, without what an archive resolved. */
+/* The whole table, without stubs and what an archive resolved. */
 const struct odb_names *pp_binary_symbols(struct pp_binary *binary);
 
 #endif

@@ -121,21 +121,50 @@ static void read_synthetic(struct reading *reading, const struct pp_file *file)
 	}
 }
 
-static void read_file(struct reading *reading, const struct pp_file *file, bool is_binary)
+static void read_bounds(struct reading *reading, const struct pp_file *file)
 {
 	size_t known = reading->functions.count;
 
-	if (!file->elf)
-		return;
 	op_elf_function_bounds(file->elf, &reading->functions);
 	for (; known < reading->functions.count; known++) {
 		reading->functions.items[known].start -= file->bias;
 		reading->functions.items[known].end -= file->bias;
 	}
+}
+
+static void read_file(struct reading *reading, const struct pp_file *file)
+{
+	if (!file->elf)
+		return;
+	read_bounds(reading, file);
 	read_table(reading, file, SHT_SYMTAB);
 	read_table(reading, file, SHT_DYNSYM);
-	if (is_binary)
-		read_synthetic(reading, file);
+}
+
+static bool trusts_code(const struct pp_files *files)
+{
+	/* With nothing kept to overrule it, a different table could be that of a renamed function. */
+	return files->code.elf &&
+	       (!files->code.has_other_symbols || files->outline.elf || !op_elf_symbols_hash(files->code.elf));
+}
+
+static const struct pp_file *binary_of(const struct pp_files *files)
+{
+	return trusts_code(files) ? &files->code : !files->code.elf && files->outline.elf ? &files->outline : NULL;
+}
+
+/* False for PowerPC, whose stubs lie among its other code. */
+static bool list_stub_sections(const struct pp_file *file, struct op_ranges *sections)
+{
+	GElf_Shdr header;
+
+	if (file->elf->header.e_machine == EM_PPC || file->elf->header.e_machine == EM_PPC64)
+		return false;
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf->elf, at)) && gelf_getshdr(at, &header);)
+		if (header.sh_flags & SHF_EXECINSTR && strstr(op_elf_section_name(file->elf, &header), "plt"))
+			*OP_PUSH(sections) = (struct op_range){ header.sh_addr - file->bias,
+				                                header.sh_addr + header.sh_size - file->bias };
+	return true;
 }
 
 static int compare_candidates(const void *first, const void *second)
@@ -218,20 +247,39 @@ static void flatten(struct reading *reading)
 	free(open.items);
 }
 
-void pp_symbols_read(const struct pp_files *files, struct odb_names *names)
+static void finish(struct reading *reading)
 {
+	OP_SORT_BY(&reading->candidates, start, compare_candidates);
+	op_ranges_sort(&reading->functions);
+	flatten(reading);
+	free(reading->candidates.items);
+	free(reading->functions.items);
+	op_arena_destroy(reading->texts);
+}
+
+void pp_symbols_read(const struct pp_files *files, struct odb_names *names, struct op_ranges *stub_sections)
+{
+	const struct pp_file *binary = binary_of(files);
 	struct reading reading = { .names = names };
 
-	/* With nothing kept to overrule it, a different table could be that of a renamed function. */
-	if (!files->code.has_other_symbols || files->outline.elf || !op_elf_symbols_hash(files->code.elf))
-		read_file(&reading, &files->code, true);
-	read_file(&reading, &files->outline, !files->code.elf);
-	read_file(&reading, &files->debug, false);
-	read_file(&reading, &files->embedded, false);
-	OP_SORT_BY(&reading.candidates, start, compare_candidates);
-	op_ranges_sort(&reading.functions);
-	flatten(&reading);
-	free(reading.candidates.items);
-	free(reading.functions.items);
-	op_arena_destroy(reading.texts);
+	if (trusts_code(files))
+		read_file(&reading, &files->code);
+	read_file(&reading, &files->outline);
+	read_file(&reading, &files->debug);
+	read_file(&reading, &files->embedded);
+	if (binary && !list_stub_sections(binary, stub_sections))
+		read_synthetic(&reading, binary);
+	finish(&reading);
+}
+
+void pp_stubs_read(const struct pp_files *files, struct odb_names *names)
+{
+	const struct pp_file *binary = binary_of(files);
+	struct reading reading = { .names = names };
+
+	if (binary) {
+		read_bounds(&reading, binary);
+		read_synthetic(&reading, binary);
+	}
+	finish(&reading);
 }

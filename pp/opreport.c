@@ -8,6 +8,7 @@
 #include "libpp/sort.h"
 #include "pp/reader.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 enum format { TEXT, JSON, CSV, XML, FOLDED, SVG, PPROF, HTML };
@@ -433,6 +434,9 @@ int main(int argc, const char **argv)
 		.options = options,
 	};
 
+	/* Each image's tables then reuse the memory of the last, and not fresh pages. */
+	mallopt(M_MMAP_THRESHOLD, 16 << 20);
+	mallopt(M_TRIM_THRESHOLD, 64 << 20);
 	pp_reader_init(&self.reader);
 	int status = op_tool_main(&tool, argc, argv, run, &self);
 	pp_reader_deinit(&self.reader);
