@@ -1,5 +1,6 @@
 #include "daemon/launch.h"
 
+#include "daemon/keeper.h"
 #include "daemon/source/source.h"
 #include "libop/control.h"
 #include "libop/file.h"
@@ -8,17 +9,29 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { READY_FD = 3, PATIENCE_SECONDS = 60 };
+
+/* Where the kernel shares the CPUs out by session, a process's own priority counts only within its session. */
+static void set_session_priority(pid_t leader, int nice)
+{
+	OP_FREE char *path = op_format("/proc/%d/autogroup", (int)leader);
+	OP_CLOSE int fd = geteuid() || getpriority(PRIO_PROCESS, 0) ? -1 : open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		dprintf(fd, "%d", nice);
+}
 
 /* The daemon must hold nothing of its caller's: an inherited pipe would keep a script waiting. */
 static __attribute__((noreturn)) void become_daemon(char *const *argv, int ready, bool ends_with_caller)
 {
 	int answer = fcntl(ready, F_DUPFD, READY_FD + 1), null = open("/dev/null", O_RDWR);
 
-	setsid();
+	if (setsid() > 0)
+		set_session_priority(getpid(), OPD_URGENCY);
 	if (ends_with_caller)
 		prctl(PR_SET_PDEATHSIG, (unsigned long)SIGTERM, 0UL, 0UL, 0UL);
 	for (int fd = 0; fd < READY_FD; fd++)
@@ -55,6 +68,8 @@ static struct op_error *start_daemon(struct opd_launch *launch, const struct op_
 
 	OP_CLOSE int ready = ends[0];
 	struct op_error *error = op_control_receive(ready, greeting);
+
+	set_session_priority(child, 0);
 	if (error)
 		waitpid(child, NULL, 0);
 	return error;

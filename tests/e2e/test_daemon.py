@@ -136,6 +136,17 @@ class Life(DaemonCase):
         self.record(program, "0.2")
         self.assert_spun(self.symbols(program)["alpha"] - sealed, 0.2)
 
+    def test_only_the_start_is_urgent_for_the_whole_session(self):
+        self.need("strace")
+        ours = Path("/proc/self/autogroup")
+        if not ours.exists() or os.nice(0):
+            self.skipTest("it needs CONFIG_SCHED_AUTOGROUP, and nice 0")
+        before = ours.read_text()
+        self.start(prefix=["strace", "-f", "--detach-on=execve", "-y", "-e", "write", "-o", "trace"], env={"ASAN_OPTIONS": "detect_leaks=0"})
+        self.assertEqual(re.findall(r'autogroup>, "(.*)"', (self.dir / "trace").read_text()), ["-10", "0"])
+        self.assertRegex(Path(f"/proc/{self.daemon_pids()[0]}/autogroup").read_text(), "nice 0$")
+        self.assertEqual(ours.read_text(), before)
+
     def test_the_daemon_ends_when_its_store_is_removed(self):
         self.start()
         broker = self.daemon_pids()[0]
