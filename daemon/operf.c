@@ -46,14 +46,18 @@ static void tell_totals(struct operf *self, const char *session_dir)
 {
 	ODB_STORE_AUTO struct odb_store *store = NULL;
 	OP_BUFFER struct op_buffer status = { 0 };
+	const char *event = "";
 	bool answered;
 
 	if (op_failed(odb_store_open(session_dir, false, &store)) || !store ||
 	    op_failed(op_control_ask(store->top, "status", &answered, &status)))
 		return;
-	for (char *rest = op_buffer_text(&status), *line; (line = strtok_r(rest, "\n", &rest));)
+	for (char *rest = op_buffer_text(&status), *line; (line = strtok_r(rest, "\n", &rest));) {
+		event = op_after(line, "Event: ") ? op_after(line, "Event: ") : event;
 		if (op_after(line, "Samples: "))
-			op_strings_take(&self->tool->notes, op_format("samples: %s", op_after(line, "Samples: ")));
+			op_strings_take(&self->tool->notes, op_format("samples of %.*s: %s", (int)strcspn(event, " "),
+			                                              event, op_after(line, "Samples: ")));
+	}
 }
 
 static struct op_error *end_daemon(pid_t daemon, const char *session_dir)

@@ -3,6 +3,7 @@ import argparse
 import os
 import platform
 import re
+import signal
 import tempfile
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def main() -> None:
     folders = [arguments.build_dir.resolve() / folder for folder in ["daemon", "pp", "tests", "tests/bench"]]
     os.environ["PATH"] = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
     os.environ.pop("DEBUGINFOD_URLS", None)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workloads end too
 
     model = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1] or platform.machine()
     print(f"{CPUS} CPUs ({model}), Linux {platform.release()}, {output_of('perf', '--version').strip()}")

@@ -1,5 +1,6 @@
 """operf: one command, some processes or the machine, in the foreground."""
 import os
+import re
 import pty
 import shutil
 import signal
@@ -90,6 +91,10 @@ class Operf(BoardChecks, DaemonCase):
             self.run_command("operf", self.named("a", "alpha"), "0.1")
         self.assertFalse((self.dir / "ran").exists())
         self.assertIn("alpha", self.run_command("opreport", "-l").stdout)
+
+    def test_it_ends_with_each_events_total(self):
+        said = self.tool("operf", "-e", "cpu-clock,page-faults", self.named("a", "alpha"), "0.1").stderr
+        self.assertEqual(re.findall(r"samples of (\S+): (\d+) stored", said), [(event["name"], str(event["stored"])) for event in self.report()["events"]])
 
     def test_it_needs_exactly_one_target(self):
         for words in [[], ["-s", "true"], ["-p", "1", "true"]]:
