@@ -48,13 +48,13 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/probe/choose.h daemon/probe/exits.c daemon/probe/exits.h daemon/probe/probes.c \
 	daemon/probe/probes.h daemon/probe/scope.c daemon/probe/scope.h daemon/probe/target.c \
 	daemon/probe/target.h daemon/recorder.c daemon/recorder.h daemon/settings.c daemon/settings.h \
-	daemon/shelf.c daemon/shelf.h daemon/source/channels.c daemon/source/channels.h \
-	daemon/source/hotplug.c daemon/source/hotplug.h daemon/source/live.c daemon/source/live.h \
-	daemon/source/perf_event.c daemon/source/perf_event.h daemon/source/perf_record.c \
-	daemon/source/perf_record.h daemon/source/plan.c daemon/source/plan.h daemon/source/ptrace.c \
-	daemon/source/ptrace.h daemon/source/record.h daemon/source/ring.c daemon/source/ring.h \
-	daemon/source/source.c daemon/source/source.h daemon/source/tracee.c daemon/source/tracee.h \
-	daemon/source/tracer.c daemon/source/tracer.h daemon/source/tracer_message.c \
+	daemon/shelf.c daemon/shelf.h daemon/shortcut.c daemon/shortcut.h daemon/source/channels.c \
+	daemon/source/channels.h daemon/source/hotplug.c daemon/source/hotplug.h daemon/source/live.c \
+	daemon/source/live.h daemon/source/perf_event.c daemon/source/perf_event.h \
+	daemon/source/perf_record.c daemon/source/perf_record.h daemon/source/plan.c daemon/source/plan.h \
+	daemon/source/ptrace.c daemon/source/ptrace.h daemon/source/record.h daemon/source/ring.c \
+	daemon/source/ring.h daemon/source/source.c daemon/source/source.h daemon/source/tracee.c \
+	daemon/source/tracee.h daemon/source/tracer.c daemon/source/tracer.h daemon/source/tracer_message.c \
 	daemon/source/tracer_message.h daemon/status.c daemon/status.h daemon/track/cgroups.c \
 	daemon/track/cgroups.h daemon/track/code_log.c daemon/track/code_log.h daemon/track/copied_text.c \
 	daemon/track/copied_text.h daemon/track/files.c daemon/track/files.h daemon/track/host.c \

@@ -297,7 +297,7 @@ void opd_count_frames(struct opd_counter *counter, struct opd_thread *thread, ui
 	counter->batch.window.events.items[thread->context.event].stored += count;
 }
 
-void opd_count_sample(struct opd_counter *counter, const struct opd_record *record)
+struct opd_thread *opd_count_sample(struct opd_counter *counter, const struct opd_record *record)
 {
 	struct opd_thread *thread = opd_tasks_thread(&counter->tasks, record->pid, record->tid);
 	bool is_idle = !record->pid && record->sample.mode == OPD_KERNEL && !counter->config->keep_idle &&
@@ -315,6 +315,7 @@ void opd_count_sample(struct opd_counter *counter, const struct opd_record *reco
 		opd_count_tally(counter, record->event, ODB_SET_ASIDE, aside, 1);
 	else
 		opd_count_frames(counter, thread, record->time, 1, record->sample.weight);
+	return aside ? NULL : thread;
 }
 
 struct opd_location opd_count_locate(struct opd_counter *counter, struct opd_thread *thread, uint64_t address,

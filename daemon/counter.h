@@ -49,8 +49,8 @@ void opd_counter_init(struct opd_counter *counter, const struct opd_config *conf
                       struct opd_keeper *keeper, struct odb_window *manifest);
 void opd_counter_deinit(struct opd_counter *counter);
 
-/* All the steps below, for one sample. */
-void opd_count_sample(struct opd_counter *counter, const struct opd_record *record);
+/* All the steps below, for one sample. Returns its thread, or NULL if it is set aside. */
+struct opd_thread *opd_count_sample(struct opd_counter *counter, const struct opd_record *record);
 void opd_count_tally(struct opd_counter *counter, uint32_t event, enum odb_tally_kind kind, const char *cause,
                      uint64_t count);
 

@@ -1,5 +1,6 @@
 #include "daemon/recorder.h"
 
+#include "daemon/shortcut.h"
 #include "daemon/wait/hits.h"
 #include "daemon/wait/off_cpu.h"
 
@@ -11,6 +12,7 @@ struct opd_recorder {
 	const struct odb_window *manifest;
 	struct opd_keeper *keeper;
 	struct opd_counter counter;
+	struct opd_shortcut shortcut;
 	struct opd_hits *hits;       /* NULL without probes */
 	struct opd_off_cpu *off_cpu; /* likewise */
 	size_t open_nodes;           /* of stacks, in the batches since the last seal */
@@ -29,6 +31,7 @@ static void begin_batch(struct opd_recorder *recorder)
 	odb_window_merge_head(&recorder->counter.batch.window, recorder->manifest);
 	start_clocks(recorder);
 	recorder->counter.batch_number++;
+	recorder->shortcut.count = 0;
 }
 
 struct opd_recorder *opd_recorder_create(const struct opd_config *config, struct opd_host *host,
@@ -59,14 +62,16 @@ static void take(void *self, const struct opd_record *record)
 {
 	struct opd_recorder *recorder = self;
 
-	if (record->type != OPD_SAMPLE && recorder->hits)
+	if (record->type == OPD_SAMPLE) {
+		opd_shortcut_count(&recorder->shortcut, &recorder->counter, record);
+		return;
+	}
+	recorder->shortcut.count = 0;
+	if (recorder->hits)
 		opd_hits_take(recorder->hits, record);
-	if (record->type != OPD_SAMPLE && recorder->off_cpu)
+	if (recorder->off_cpu)
 		opd_off_cpu_take(recorder->off_cpu, record);
 	switch (record->type) {
-	case OPD_SAMPLE:
-		opd_count_sample(&recorder->counter, record);
-		break;
 	case OPD_TALLY:
 		opd_count_tally(&recorder->counter, record->event, record->tally.kind, record->tally.cause,
 		                record->tally.count);
@@ -103,6 +108,7 @@ void opd_recorder_tick(struct opd_recorder *recorder)
 		&recorder->counter.tasks, false,
 		&(struct opd_jit_sink){ &recorder->counter.batch.window, opd_count_store, &recorder->counter });
 	opd_files_tick(&recorder->counter.files);
+	recorder->shortcut.count = 0;
 	recorder->counter.kernel.modules_checked = false;
 	if (now - recorder->swept < OP_SECOND)
 		return;

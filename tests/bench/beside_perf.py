@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -41,26 +42,27 @@ def perf_record(bench: Bench, rate: int, *options: str) -> Recording:
 
 
 def our_record(bench: Bench, rate: int, *settings: str) -> Recording:
-    """The first span meets every image for the first time; the second is warm, and is the one that is kept."""
+    """The first span meets most images for the first time. Any span may meet one more, so warm is the median of three. The last is kept."""
     each = []
     with Daemon(bench.fresh("session"), f"--frequency={rate}", "--window=1d", *settings) as daemon:
         start = cpu_time(*daemon.pids)
-        for is_first in [True, False]:
+        for span in range(4):
             used = daemon.work_for(bench.seconds)
             sealed = len(list((daemon.session / "opscope/samples/current").iterdir()))
             event = daemon.report()["events"][0]
             each.append(used / (event["stored"] + sum(event["set_aside"].values())))
-            if is_first:
+            if span < 3:
                 time.sleep(1)  # for the images of that report's own processes
-                daemon.control("--save=first")
+                daemon.control(f"--save=span{span}")
     windows = sorted((daemon.session / "opscope/samples/current").iterdir())
     for late in windows[sealed:]:
         late.unlink()
     bench.say("samples", f"{event['stored']:9} stored, lost: {event['lost_by_cause']}")
     bench.say("CPU of the start, once", f"{start / 1e6:9.4g} ms")
     bench.say("CPU a sample, first run", f"{each[0]:9.4g} ns")
+    bench.say("CPU a sample, each later span", " ".join(f"{value:9.4g} ns" for value in each[1:]))
     bench.say("kept images", f"{bytes_in(daemon.session / 'opscope/images') / MB:9.4g} MB")
-    return Recording(daemon.session, each[1], daemon.peak_bytes, bytes_in(daemon.session / "opscope/samples/current"))
+    return Recording(daemon.session, statistics.median(each[1:]), daemon.peak_bytes, bytes_in(daemon.session / "opscope/samples/current"))
 
 
 def beside_the_floor(bench: Bench, mode: str, ours: Recording) -> None:

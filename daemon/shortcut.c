@@ -1,0 +1,60 @@
+#include "daemon/shortcut.h"
+
+/* The counter looks at a thread's cgroup again only when it sees its samples. */
+#define LIFETIME (100 * OP_MILLISECOND)
+
+static bool applies(const struct opd_shortcut *shortcut, const struct opd_record *record)
+{
+	return record->tid == shortcut->tid && record->pid == shortcut->pid && record->event == shortcut->event &&
+	       record->sample.cpu == shortcut->cpu && record->sample.cgroup == shortcut->cgroup &&
+	       record->time - shortcut->since < LIFETIME;
+}
+
+static void learn(struct opd_shortcut *shortcut, const struct opd_counter *counter, const struct opd_thread *thread,
+                  const struct opd_record *record)
+{
+	if (!thread || !applies(shortcut, record) || shortcut->context != thread->context.index)
+		*shortcut = (struct opd_shortcut){ record->time,
+			                           record->sample.cgroup,
+			                           record->pid,
+			                           record->tid,
+			                           record->event,
+			                           record->sample.cpu,
+			                           thread ? thread->context.index : 0 };
+	if (!thread || record->sample.mode != OPD_USER || shortcut->count == OP_COUNT(shortcut->spans))
+		return;
+	const struct opd_mapping *mapping = opd_space_find(&thread->process->space, record->sample.address);
+	uint32_t database = counter->frames.items->database;
+
+	/* Any other image is a stopgap, which a later sample may not need. */
+	if (mapping && mapping->backing->kind == OPD_BACKED_BY_FILE &&
+	    counter->batch.images.items[database] == mapping->backing->latest) {
+		shortcut->spans[shortcut->count++] =
+			(struct opd_shortcut_span){ mapping->start, mapping->end - mapping->start, mapping->offset,
+			                            database };
+		shortcut->since = record->time;
+	}
+}
+
+void opd_shortcut_count(struct opd_shortcut *shortcut, struct opd_counter *counter, const struct opd_record *record)
+{
+	size_t count = record->sample.mode == OPD_USER && applies(shortcut, record) ? shortcut->count : 0;
+
+	for (const struct opd_shortcut_span *span = shortcut->spans; span < shortcut->spans + count; span++) {
+		if (record->sample.address - span->start >= span->size)
+			continue;
+		struct opd_frame frame = { .offset = record->sample.address - span->start + span->offset,
+			                   .database = span->database };
+
+		opd_pending_add(
+			&counter->pending, &counter->batch.window,
+			&(struct opd_sample){ record->time, 1, record->sample.weight, shortcut->context, 1, &frame },
+			false);
+		counter->batch.window.events.items[record->event].stored++;
+		return;
+	}
+	const struct opd_thread *thread = opd_count_sample(counter, record);
+
+	if (counter->config->callgraph == OPD_NO_STACKS)
+		learn(shortcut, counter, thread, record);
+}
