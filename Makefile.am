@@ -132,7 +132,7 @@ nobase_dist_pkgdata_DATA = \
 dist_doc_DATA = \
 	README.md doc/archives.md doc/boards.md doc/events.md doc/format.md doc/internals.md doc/limits.md \
 	doc/migrating.md doc/names.md doc/output.md doc/page.md doc/page.png doc/recording.md doc/service.md \
-	doc/serving.md doc/stacks.md doc/testing.md doc/waiting.md
+	doc/serving.md doc/speed.md doc/stacks.md doc/testing.md doc/waiting.md
 
 portable = $(srcdir)/events/generic/portable
 libop/portable_table.c: $(portable)/events $(portable)/unit_masks
