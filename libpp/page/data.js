@@ -1,4 +1,4 @@
-// What libpp/format/html_data.c, html_code.c, html_timeline.c and timed_json.c write, and the call tree unpacked from it.
+// What html_data.c, html_code.c, html_timeline.c and timed_json.c write, and the call tree unpacked from it.
 
 /**
  * @typedef {object} Data
