@@ -133,20 +133,23 @@ void opd_tracee_report_exec(struct opd_tracees *tracees, struct opd_tracee *trac
 }
 
 /* A thread that has spent half of the time waiting for a CPU gets every other sample, as it would from a timer. */
-static bool is_owed_a_sample(struct opd_tracee *tracee)
+static uint64_t samples_owed(struct opd_tracee *tracee, uint64_t interval)
 {
 	OP_FREE char *times = read_about(tracee->tid, "schedstat");
 	char *rest = times;
 	uint64_t ran = times ? strtoull(rest, &rest, 10) : 0, waited = times ? strtoull(rest, NULL, 10) : 0;
 	uint64_t running = ran - tracee->ran, runnable = running + (waited - tracee->waited);
+	double time = (double)tracee->runnable * (runnable ? (double)running / (double)runnable : 1);
 
-	tracee->credit += runnable ? (double)running / (double)runnable : 1;
+	/* After a late tick, it may have slept for most of that time. */
+	tracee->credit += OP_MIN(time, (double)OP_MAX(running, interval)) / (double)interval;
 	tracee->ran = ran;
 	tracee->waited = waited;
-	if (tracee->credit < 0.5)
-		return false;
-	tracee->credit -= 1;
-	return true;
+	tracee->runnable = 0;
+	uint64_t owed = (uint64_t)(tracee->credit + 0.5);
+
+	tracee->credit -= (double)owed;
+	return owed;
 }
 
 static size_t read_stack(const struct opd_tracee *tracee, const struct opd_listed_maps *maps, uint64_t sp, void *bytes,
@@ -162,15 +165,16 @@ static size_t read_stack(const struct opd_tracee *tracee, const struct opd_liste
 	return OP_MAX(got, 0);
 }
 
-void opd_tracee_sample(struct opd_tracees *tracees, struct opd_tracee *tracee, uint64_t weight)
+void opd_tracee_sample(struct opd_tracees *tracees, struct opd_tracee *tracee, uint64_t interval)
 {
 	const struct opd_tracer_plan *plan = tracees->plan;
 	OPD_LISTED_MAPS struct opd_listed_maps maps = { 0 };
-	struct opd_record record = { .sample = { .weight = weight, .cpu = tracee->cpu } };
+	struct opd_record record = { .sample = { .weight = interval * samples_owed(tracee, interval),
+		                                 .cpu = tracee->cpu } };
 	uint64_t words[LARGEST_REGSET / sizeof(uint64_t)];
 	struct iovec place = { words, sizeof(words) };
 
-	if (!is_owed_a_sample(tracee) || ptrace(PTRACE_GETREGSET, (pid_t)tracee->tid, (uintptr_t)NT_PRSTATUS, &place))
+	if (!record.sample.weight || ptrace(PTRACE_GETREGSET, (pid_t)tracee->tid, (uintptr_t)NT_PRSTATUS, &place))
 		return;
 	struct op_cursor regset = op_cursor_over(words, place.iov_len, OP_HOST_IS_BIG_ENDIAN);
 

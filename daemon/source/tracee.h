@@ -10,7 +10,8 @@ struct opd_tracee {
 	char comm[16];
 	bool is_interrupted;
 	uint64_t ran, waited; /* on a CPU and for one, at its last stop */
-	double credit;        /* the part of a sample that it is owed */
+	uint64_t runnable;    /* the time of the ticks since then that found it so */
+	double credit;        /* the samples that it is owed */
 	uint64_t code_hash;   /* of its process's mappings as last reported; the same in all of its threads */
 };
 
@@ -30,7 +31,7 @@ void opd_tracee_remove(struct opd_tracees *tracees, uint32_t tid);
 bool opd_tracee_is_running(struct opd_tracees *tracees, struct opd_tracee *tracee);
 /* These two need it stopped. */
 void opd_tracee_report_exec(struct opd_tracees *tracees, struct opd_tracee *tracee);
-void opd_tracee_sample(struct opd_tracees *tracees, struct opd_tracee *tracee, uint64_t weight);
+void opd_tracee_sample(struct opd_tracees *tracees, struct opd_tracee *tracee, uint64_t interval);
 /* `cause` is a literal. */
 void opd_tracees_tally(struct opd_tracees *tracees, enum odb_tally_kind kind, const char *cause);
 

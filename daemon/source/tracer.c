@@ -19,7 +19,7 @@ enum { SHARE_OF_A_CPU = 4 };
 struct tracer {
 	struct opd_tracees tracees;
 	bool sampling, awaits_exec;
-	uint64_t next_tick, interval;
+	uint64_t last_tick, next_tick, interval;
 	uint64_t spent; /* CPU time since the last tick, on sampling alone: passing signals on costs the same at any
 	                   rate */
 };
@@ -94,12 +94,18 @@ static void tick(struct tracer *tracer, uint64_t now)
 	uint64_t period = tracer->tracees.plan->period, before = op_now(CLOCK_THREAD_CPUTIME_ID);
 
 	tracer->interval = OP_MAX(period, tracer->spent * SHARE_OF_A_CPU);
+	uint64_t passed = tracer->last_tick ? now - tracer->last_tick : tracer->interval;
+
 	tracer->next_tick = (now - tracer->next_tick < period ? tracer->next_tick : now) + tracer->interval;
 	if (tracer->interval > 2 * period)
 		opd_tracees_tally(&tracer->tracees, ODB_INCIDENT, "throttled");
-	OP_EACH(tracee, &tracer->tracees)
+	OP_EACH(tracee, &tracer->tracees) {
 		if (!tracee->is_interrupted && opd_tracee_is_running(&tracer->tracees, tracee))
 			tracee->is_interrupted = request(PTRACE_INTERRUPT, tracee->tid, 0) == 0;
+		/* It stops only once it has a CPU, which may be several ticks later. */
+		tracee->runnable += tracee->is_interrupted ? passed : 0;
+	}
+	tracer->last_tick = now;
 	tracer->spent = op_now(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 
@@ -133,7 +139,9 @@ static void trace(struct tracer *tracer, int socket, int stops)
 		uint64_t now = op_now(CLOCK_MONOTONIC);
 		int status;
 
-		if (ticks && now >= tracer->next_tick)
+		if (!ticks)
+			tracer->last_tick = 0;
+		else if (now >= tracer->next_tick)
 			tick(tracer, now);
 		uint64_t left = tracer->next_tick - now;
 		struct timespec patience = { (time_t)(left / OP_SECOND), (long)(left % OP_SECOND) };

@@ -12,6 +12,10 @@ class Ptrace(BoardChecks, DaemonCase):
     def trace(self, *command, **options):
         return self.tool("operf", "--sampler=ptrace", "--callgraph", *command, **options)
 
+    def seconds_in(self, symbols):
+        """On a slow machine it takes fewer samples, of more weight."""
+        return sum(row["weight"][0] for row in self.report("-l", "-i", symbols)["rows"]) / 1e9
+
     @staticmethod
     def tracer_of(process):
         return int(Path(f"/proc/{process.pid}/status").read_text().split("TracerPid:")[1].split()[0])
@@ -25,11 +29,13 @@ class Ptrace(BoardChecks, DaemonCase):
     def test_threads_that_share_a_cpu_count_for_their_own_time_and_sleepers_not_at_all(self):
         self.trace("sh", "-c", f"sleep 0.3; taskset -c {min(os.sched_getaffinity(0))} {self.build('split.c', 'split')} 0.3 4")
         symbols = self.symbols()
-        # On a slow machine it takes fewer samples, of more weight.
-        seconds = sum(row["weight"][0] for row in self.report("-l", "-i", "light,heavy")["rows"]) / 1e9
-        self.assert_spun(seconds, 1.2, rate=1)
+        self.assert_spun(self.seconds_in("light,heavy"), 1.2, rate=1)
         # The threads' own look at the clock is where the scheduler likes to preempt them.
         self.assertGreater(symbols["light"] + symbols["heavy"] + symbols["clock_gettime"], 0.95 * sum(symbols.values()))
+
+    def test_threads_count_in_full_where_the_tracer_shares_their_only_cpu(self):
+        self.trace(self.build("split.c", "split"), "0.15", "4", preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))
+        self.assert_spun(self.seconds_in("light,heavy"), 0.6, rate=1)
 
     def test_a_library_that_takes_anothers_place_gets_its_own_samples(self):
         self.trace(self.build("loader.c", "loader"), "0.2", self.library("liba.so", "in_a"), self.library("libb.so", "in_b"))
