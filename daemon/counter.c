@@ -59,7 +59,7 @@ void opd_counter_deinit(struct opd_counter *counter)
 {
 	opd_unwinder_deinit(&counter->unwinder);
 	free(counter->frames.items);
-	free(counter->pending.frames.items);
+	opd_pending_deinit(&counter->pending);
 	free(counter->kernel_callers.items);
 	free(counter->user_frames.items);
 	opd_tasks_deinit(&counter->tasks);
@@ -206,8 +206,22 @@ static inline void add_frame(struct opd_counter *counter, struct opd_location at
 	};
 }
 
-/* Adds the frames above the sampled one: the kernel's chain, and then the user's. */
-static void add_callers(struct opd_counter *counter, struct opd_thread *thread, const struct opd_record *record)
+/* Without frame pointers that is every sample, so the tally is looked up only once. */
+static void count_cut(struct opd_counter *counter, uint32_t index)
+{
+	struct odb_event *event = &counter->batch.window.events.items[index];
+
+	if (counter->cuts.batch != counter->batch_number || counter->cuts.event != index ||
+	    counter->cuts.among != event->tallies.count) {
+		counter->cuts.count = odb_event_tally(event, ODB_INCIDENT, "stack cut");
+		counter->cuts.batch = counter->batch_number;
+		counter->cuts.event = index;
+		counter->cuts.among = event->tallies.count;
+	}
+	++*counter->cuts.count;
+}
+
+void opd_count_callers(struct opd_counter *counter, struct opd_thread *thread, const struct opd_record *record)
 {
 	const struct op_numbers *callers = &counter->kernel_callers;
 	enum opd_mode mode = record->sample.mode;
@@ -233,7 +247,7 @@ static void add_callers(struct opd_counter *counter, struct opd_thread *thread, 
 	}
 	if (!whole) {
 		add_frame(counter, (struct opd_location){ .image = counter->nowhere[OPD_CUT_OFF] });
-		opd_count_tally(counter, record->event, ODB_INCIDENT, "stack cut", 1);
+		count_cut(counter, record->event);
 	}
 }
 
@@ -274,7 +288,7 @@ const char *opd_count_trace(struct opd_counter *counter, struct opd_thread *thre
 	counter->frames.count = 0;
 	add_frame(counter, at);
 	if (counter->config->callgraph != OPD_NO_STACKS)
-		add_callers(counter, thread, record);
+		opd_count_callers(counter, thread, record);
 	return NULL;
 }
 

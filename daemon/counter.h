@@ -28,6 +28,10 @@ struct opd_counter {
 	struct opd_pending pending;
 	struct opd_batch batch;
 	uint64_t batch_number;
+	struct {
+		uint64_t *count, batch;
+		size_t event, among; /* it moves when the event gets another tally */
+	} cuts;
 };
 
 /* Where a sample was. */
@@ -58,6 +62,8 @@ void opd_count_tally(struct opd_counter *counter, uint32_t event, enum odb_tally
 const char *opd_count_select(struct opd_counter *counter, struct opd_thread *thread, const struct opd_record *record);
 /* Replaces the frames in hand. */
 const char *opd_count_trace(struct opd_counter *counter, struct opd_thread *thread, const struct opd_record *record);
+/* Its last step: adds the frames above the sampled one, the kernel's and then the user's. */
+void opd_count_callers(struct opd_counter *counter, struct opd_thread *thread, const struct opd_record *record);
 /* Stores the frames in hand under the thread's context. */
 void opd_count_frames(struct opd_counter *counter, struct opd_thread *thread, uint64_t time, uint64_t count,
                       uint64_t weight);

@@ -167,7 +167,7 @@ void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *requ
 	opd_tasks_settle_jits(
 		&recorder->counter.tasks, true,
 		&(struct opd_jit_sink){ &recorder->counter.batch.window, opd_count_store, &recorder->counter });
-	opd_pending_flush(&recorder->counter.pending, window);
+	opd_pending_finish(&recorder->counter.pending, window);
 	if (request->verb == OPD_RESET) {
 		opd_tasks_images(&recorder->counter.tasks, &request->in_use);
 		opd_files_images(&recorder->counter.files, &request->in_use);

@@ -10,17 +10,15 @@ static bool applies(const struct opd_shortcut *shortcut, const struct opd_record
 	       record->time - shortcut->since < LIFETIME;
 }
 
-static void learn(struct opd_shortcut *shortcut, const struct opd_counter *counter, const struct opd_thread *thread,
+static void learn(struct opd_shortcut *shortcut, const struct opd_counter *counter, struct opd_thread *thread,
                   const struct opd_record *record)
 {
-	if (!thread || !applies(shortcut, record) || shortcut->context != thread->context.index)
-		*shortcut = (struct opd_shortcut){ record->time,
-			                           record->sample.cgroup,
-			                           record->pid,
-			                           record->tid,
-			                           record->event,
-			                           record->sample.cpu,
-			                           thread ? thread->context.index : 0 };
+	if (!thread || !applies(shortcut, record) || shortcut->thread != thread ||
+	    shortcut->context != thread->context.index)
+		*shortcut = (struct opd_shortcut){
+			thread,      record->time,  record->sample.cgroup, record->pid,
+			record->tid, record->event, record->sample.cpu,    thread ? thread->context.index : 0
+		};
 	if (!thread || record->sample.mode != OPD_USER || shortcut->count == OP_COUNT(shortcut->spans))
 		return;
 	const struct opd_mapping *mapping = opd_space_find(&thread->process->space, record->sample.address);
@@ -46,6 +44,13 @@ void opd_shortcut_count(struct opd_shortcut *shortcut, struct opd_counter *count
 		struct opd_frame frame = { .offset = record->sample.address - span->start + span->offset,
 			                   .database = span->database };
 
+		if (counter->config->callgraph != OPD_NO_STACKS) {
+			counter->frames.count = 1;
+			*counter->frames.items = frame;
+			opd_count_callers(counter, shortcut->thread, record);
+			opd_count_frames(counter, shortcut->thread, record->time, 1, record->sample.weight);
+			return;
+		}
 		opd_pending_add(
 			&counter->pending, &counter->batch.window,
 			&(struct opd_sample){ record->time, 1, record->sample.weight, shortcut->context, 1, &frame },
@@ -53,8 +58,5 @@ void opd_shortcut_count(struct opd_shortcut *shortcut, struct opd_counter *count
 		counter->batch.window.events.items[record->event].stored++;
 		return;
 	}
-	const struct opd_thread *thread = opd_count_sample(counter, record);
-
-	if (counter->config->callgraph == OPD_NO_STACKS)
-		learn(shortcut, counter, thread, record);
+	learn(shortcut, counter, opd_count_sample(counter, record), record);
 }

@@ -1,5 +1,5 @@
 /*
- * Without stacks, most samples repeat the thread and one of the few mappings of those just before. A shortcut remembers
+ * Most samples repeat the thread and one of the few mappings of those just before. A shortcut remembers
  * what the counter made of those, for as long as only that thread's samples arrive.
  */
 #ifndef DAEMON_SHORTCUT_H
@@ -9,6 +9,7 @@
 
 /* With a count of 0 it knows nothing. Set that at any other record, at each tick, and for each batch. */
 struct opd_shortcut {
+	struct opd_thread *thread;
 	uint64_t since, cgroup;
 	uint32_t pid, tid, event, cpu, context;
 	size_t count;

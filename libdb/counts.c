@@ -15,13 +15,6 @@ void odb_counts_reserve(struct odb_counts *counts, size_t entries)
 	free(old.items);
 }
 
-static int compare_entries(const void *first, const void *second)
-{
-	const struct odb_entry *a = first, *b = second;
-
-	return a->context != b->context ? OP_COMPARE(a->context, b->context) : OP_COMPARE(a->offset, b->offset);
-}
-
 struct odb_entry *odb_counts_sorted(const struct odb_counts *counts)
 {
 	struct odb_entry *sorted = xcalloc(counts->used, sizeof(*sorted)), *end = sorted;
@@ -29,7 +22,8 @@ struct odb_entry *odb_counts_sorted(const struct odb_counts *counts)
 	OP_EACH(entry, counts)
 		if (entry->count)
 			*end++ = *entry;
-	op_sort(sorted, counts->used, sizeof(*sorted), compare_entries);
+	op_sort_by(sorted, counts->used, sizeof(*sorted), offsetof(struct odb_entry, offset), NULL);
+	op_sort_by(sorted, counts->used, sizeof(*sorted), offsetof(struct odb_entry, context), NULL);
 	return sorted;
 }
 

@@ -8,7 +8,7 @@ struct odb_entry {
 	uint64_t offset;
 	uint64_t count; /* 0 in a free slot */
 	uint64_t weight;
-	uint32_t context;
+	uint64_t context; /* 32 bits of it, but wide enough to sort by */
 };
 
 struct odb_counts {

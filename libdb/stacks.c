@@ -20,7 +20,7 @@ static uint32_t *find_slot(const struct odb_stacks *stacks, const struct odb_nod
 
 uint32_t odb_stacks_node(struct odb_stacks *stacks, struct odb_node node)
 {
-	if (!stacks->slots || stacks->nodes.count >= stacks->slot_count / 2) {
+	if (!stacks->slots || stacks->nodes.count >= stacks->slot_count / 4) {
 		stacks->slot_count = OP_MAX(2 * stacks->slot_count, 256);
 		free(stacks->slots);
 		stacks->slots = xcalloc(stacks->slot_count, sizeof(*stacks->slots));
@@ -40,8 +40,12 @@ void odb_stacks_nodes(struct odb_stacks *stacks, const struct odb_node *nodes, s
 {
 	for (size_t i = 0; stacks->slots && i < count; i++)
 		__builtin_prefetch(&stacks->slots[indices[i] = first_slot(stacks, &nodes[i])]);
-	for (size_t i = 0; stacks->slots && i < count; i++)
-		__builtin_prefetch(&stacks->nodes.items[OP_MAX(stacks->slots[indices[i]], 1) - 1]);
+	for (size_t i = 0; stacks->slots && i < count; i++) {
+		const struct odb_node *node = &stacks->nodes.items[OP_MAX(stacks->slots[indices[i]], 1) - 1];
+
+		__builtin_prefetch(node);
+		__builtin_prefetch(&node->symbol);
+	}
 	for (size_t i = 0; i < count; i++)
 		indices[i] = odb_stacks_node(stacks, nodes[i]);
 }

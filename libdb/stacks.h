@@ -35,7 +35,7 @@ void odb_stacks_deinit(struct odb_stacks *stacks);
 
 static inline bool odb_same_node(const struct odb_node *a, const struct odb_node *b)
 {
-	return a->offset == b->offset && a->parent == b->parent && a->image == b->image && a->symbol == b->symbol;
+	return !((a->offset ^ b->offset) | (a->parent ^ b->parent) | (a->image ^ b->image) | (a->symbol ^ b->symbol));
 }
 
 #endif

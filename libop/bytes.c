@@ -23,15 +23,6 @@ const char *op_read_string(struct op_cursor *cursor)
 	return text ? (const char *)text : "";
 }
 
-struct op_cursor op_read_slice(struct op_cursor *cursor, uint64_t size)
-{
-	const uint8_t *bytes = op_read_bytes(cursor, size);
-	struct op_cursor slice = op_cursor_over(bytes, bytes ? size : 0, cursor->big_endian);
-
-	slice.bad = cursor->bad;
-	return slice;
-}
-
 void op_write_bytes(struct op_buffer *buffer, const void *bytes, size_t size)
 {
 	if (!size)

@@ -44,6 +44,14 @@ static inline const uint8_t *op_read_bytes(struct op_cursor *cursor, uint64_t si
 	return bytes;
 }
 
+/* A cursor over the next `size` bytes. */
+static inline struct op_cursor op_read_slice(struct op_cursor *cursor, uint64_t size)
+{
+	const uint8_t *bytes = op_read_bytes(cursor, size);
+
+	return (struct op_cursor){ bytes, bytes ? size : 0, cursor->big_endian, cursor->bad };
+}
+
 /* An unsigned integer of 1 to 8 bytes. */
 static inline uint64_t op_read_uint(struct op_cursor *cursor, size_t size)
 {
@@ -71,8 +79,6 @@ static inline uint64_t op_unzigzag(uint64_t value)
 uint64_t op_read_varint(struct op_cursor *cursor);
 /* A NUL-terminated string inside the data, or "". */
 const char *op_read_string(struct op_cursor *cursor);
-/* A cursor over the next `size` bytes. */
-struct op_cursor op_read_slice(struct op_cursor *cursor, uint64_t size);
 
 void op_write_bytes(struct op_buffer *buffer, const void *bytes, size_t size);
 /* Little-endian. */

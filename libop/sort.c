@@ -32,11 +32,11 @@ static void distribute(const struct keyed *from, struct keyed *to, size_t count,
 		to[places[(from[i].key >> shift) % DIGITS]++] = from[i];
 }
 
-/* By the digits in which the keys differ, and only then by `compare`. */
+/* By the digits in which the keys differ, and only then by `compare`. Without that, equal keys keep their order. */
 void op_sort_by(void *items, size_t count, size_t item_size, size_t key_offset,
                 int (*compare)(const void *, const void *))
 {
-	if (count < FEW) {
+	if (count < (compare ? FEW : 2)) {
 		op_sort(items, count, item_size, compare);
 		return;
 	}
@@ -61,7 +61,7 @@ void op_sort_by(void *items, size_t count, size_t item_size, size_t key_offset,
 	}
 	for (size_t i = 0, first = 0; i < count; i++) {
 		memcpy((char *)items + i * item_size, unsorted + order[i].index * item_size, item_size);
-		if (i + 1 < count && order[i + 1].key == order[i].key)
+		if (!compare || (i + 1 < count && order[i + 1].key == order[i].key))
 			continue;
 		op_sort((char *)items + first * item_size, i + 1 - first, item_size, compare);
 		first = i + 1;

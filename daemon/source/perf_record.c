@@ -151,7 +151,7 @@ static void decode_chain(struct op_cursor *in, struct opd_stack *stack)
 		if (next && next == part)
 			part->left += 8;
 		else if ((part = next))
-			*part = op_cursor_over(chain.at, 0, chain.big_endian);
+			*part = (struct op_cursor){ chain.at, 0, chain.big_endian };
 	}
 }
 
@@ -197,6 +197,7 @@ static void decode_stack(const struct opd_perf_layout *layout, struct op_cursor 
 
 static void decode_sample(const struct opd_perf_layout *layout, struct op_cursor *in, struct opd_record *record)
 {
+	static const struct opd_stack no_stack;
 	uint64_t fields = layout->fields;
 
 	record->sample.id = fields & PERF_SAMPLE_IDENTIFIER ? op_read_uint(in, 8) : 0;
@@ -207,7 +208,7 @@ static void decode_sample(const struct opd_perf_layout *layout, struct op_cursor
 	record->sample.cpu = fields & PERF_SAMPLE_CPU ? op_read_uint(in, 4) : layout->cpu;
 	op_read_bytes(in, fields & PERF_SAMPLE_CPU ? 4 : 0);
 	record->sample.weight = fields & PERF_SAMPLE_PERIOD ? op_read_uint(in, 8) : layout->period;
-	record->sample.stack = (struct opd_stack){ 0 };
+	record->sample.stack = no_stack;
 	if (fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
 		decode_stack(layout, in, &record->sample.stack);
 	record->sample.cgroup = layout->has_cgroup ? op_read_uint(in, 8) : 0;

@@ -295,12 +295,17 @@ const char *opd_thread_comm(struct opd_tasks *tasks, struct opd_thread *thread)
 struct opd_mapping *opd_thread_mapping(struct opd_files *files, struct opd_thread *thread, uint64_t address,
                                        uint64_t time)
 {
-	struct opd_mapping *mapping = opd_space_find(&thread->process->space, address);
+	struct opd_space *space = &thread->process->space;
+	struct opd_mapping *mapping = thread->last_mapping < space->count ? &space->items[thread->last_mapping] : NULL;
 
+	if (!mapping || address < mapping->start || address >= mapping->end)
+		mapping = opd_space_find(space, address);
 	if (mapping && mapping->may_be_copy) {
-		opd_reclaim_copied_text(files, thread->tid, &thread->process->space, address);
-		mapping = opd_space_find(&thread->process->space, address);
+		opd_reclaim_copied_text(files, thread->tid, space, address);
+		mapping = opd_space_find(space, address);
 	}
+	if (mapping)
+		thread->last_mapping = mapping - space->items;
 	return mapping && mapping->since <= time ? mapping : NULL;
 }
 

@@ -29,8 +29,9 @@ struct opd_thread {
 	struct opd_process *process;
 	char comm[16];
 	bool comm_known;
-	uint64_t tried_at; /* tasks->gaps plus one, when the process could not be read through this thread */
-	uint64_t ended_in; /* the sweep before which it exited; 0 while it lives */
+	uint64_t tried_at;   /* tasks->gaps plus one, when the process could not be read through this thread */
+	size_t last_mapping; /* where to look first; it may be anything */
+	uint64_t ended_in;   /* the sweep before which it exited; 0 while it lives */
 
 	/* The recorder's: the context of its last sample. A change of name or program clears `batch`. */
 	struct {

@@ -47,12 +47,18 @@ struct user_walk {
 
 static bool add_frame(const struct user_walk *walk, uint64_t address)
 {
-	struct opd_user_frame frame;
+	struct opd_user_frames *frames = walk->frames;
 
-	if (walk->frames->count == walk->limit ||
-	    !opd_frame_locate(walk->unwinder, walk->thread, address, walk->record->time, &frame))
+	OP_RESERVE(frames, 1);
+	struct opd_user_frame *frame = &frames->items[frames->count];
+
+	frame->mapping = frames->count ? frame[-1].mapping : NULL;
+	frame->image = frames->count ? frame[-1].image : NULL;
+	if (frames->count == walk->limit ||
+	    !(opd_frame_move(frame, address) ||
+	      opd_frame_locate(walk->unwinder, walk->thread, address, walk->record->time, frame)))
 		return false;
-	*OP_PUSH(walk->frames) = frame;
+	frames->count++;
 	return true;
 }
 
