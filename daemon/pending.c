@@ -24,9 +24,11 @@ static size_t descend(struct opd_pending *pending, struct odb_stacks *stacks, ui
 	}
 	odb_stacks_nodes(stacks, distinct, found, nodes);
 	for (size_t i = 0; i < count; i++) {
-		samples[i]->node = nodes[which[i]];
-		samples[deeper] = samples[i];
-		deeper += level + 1 < samples[i]->depth;
+		struct opd_pending_sample *sample = samples[i];
+
+		samples[deeper] = sample;
+		deeper += level + 1 < sample->depth;
+		sample->node = nodes[which[i]];
 	}
 	return deeper;
 }
@@ -58,7 +60,7 @@ static void flush(struct opd_pending *pending, struct odb_window *window)
 		OP_PUSH(&pending->sums);
 	for (sample = pending->samples; sample < end; sample++)
 		if (sample->depth)
-			__builtin_prefetch(&pending->sums.items[sample->node - 1].weight, 1);
+			__builtin_prefetch(&pending->sums.items[sample->node - 1], 1);
 	for (sample = pending->samples; sample < end; sample++) {
 		const struct odb_node *leaf = &pending->frames.items[sample->first];
 

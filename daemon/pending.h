@@ -1,13 +1,13 @@
 /*
  * Samples on their way into a window's tables. The profiled programs leave those out of the cache, so samples go in
- * some dozens at a time, whose misses then overlap.
+ * many at a time, whose misses then overlap.
  */
 #ifndef DAEMON_PENDING_H
 #define DAEMON_PENDING_H
 
 #include "daemon/track/jit.h"
 
-enum { OPD_MAX_PENDING = 48 };
+enum { OPD_MAX_PENDING = 128 };
 
 struct opd_node_sum {
 	uint64_t count, weight;

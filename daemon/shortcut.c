@@ -34,29 +34,33 @@ static void learn(struct opd_shortcut *shortcut, const struct opd_counter *count
 	}
 }
 
+static void count_in_span(const struct opd_shortcut *shortcut, const struct opd_shortcut_span *span,
+                          struct opd_counter *counter, const struct opd_record *record)
+{
+	counter->frames.count = 1;
+	*counter->frames.items = (struct opd_frame){ .offset = record->sample.address - span->start + span->offset,
+		                                     .database = span->database };
+	if (counter->config->callgraph != OPD_NO_STACKS) {
+		opd_count_callers(counter, shortcut->thread, record);
+		opd_count_frames(counter, shortcut->thread, record->time, 1, record->sample.weight);
+		return;
+	}
+	opd_pending_add(&counter->pending, &counter->batch.window,
+	                &(struct opd_sample){ record->time, 1, record->sample.weight, shortcut->context, 1,
+	                                      counter->frames.items },
+	                false);
+	counter->batch.window.events.items[record->event].stored++;
+}
+
 void opd_shortcut_count(struct opd_shortcut *shortcut, struct opd_counter *counter, const struct opd_record *record)
 {
 	size_t count = record->sample.mode == OPD_USER && applies(shortcut, record) ? shortcut->count : 0;
 
 	for (const struct opd_shortcut_span *span = shortcut->spans; span < shortcut->spans + count; span++) {
-		if (record->sample.address - span->start >= span->size)
-			continue;
-		struct opd_frame frame = { .offset = record->sample.address - span->start + span->offset,
-			                   .database = span->database };
-
-		if (counter->config->callgraph != OPD_NO_STACKS) {
-			counter->frames.count = 1;
-			*counter->frames.items = frame;
-			opd_count_callers(counter, shortcut->thread, record);
-			opd_count_frames(counter, shortcut->thread, record->time, 1, record->sample.weight);
+		if (record->sample.address - span->start < span->size) {
+			count_in_span(shortcut, span, counter, record);
 			return;
 		}
-		opd_pending_add(
-			&counter->pending, &counter->batch.window,
-			&(struct opd_sample){ record->time, 1, record->sample.weight, shortcut->context, 1, &frame },
-			false);
-		counter->batch.window.events.items[record->event].stored++;
-		return;
 	}
 	learn(shortcut, counter, opd_count_sample(counter, record), record);
 }

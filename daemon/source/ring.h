@@ -7,7 +7,7 @@
 
 #include <linux/perf_event.h>
 
-enum { OPD_RING_AHEAD = 1024, OPD_USED_OF_A_STACK = 3072, OPD_CACHE_LINE = 64 };
+enum { OPD_RING_AHEAD = 2048, OPD_USED_OF_A_STACK = 3072, OPD_CACHE_LINE = 64 };
 
 struct opd_ring {
 	struct perf_event_mmap_page *page;
