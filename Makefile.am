@@ -99,7 +99,8 @@ libpp_libpp_a_SOURCES = \
 	libpp/format/table.c libpp/format/table.h libpp/format/timed.c libpp/format/timed.h \
 	libpp/format/timed_json.c libpp/format/why.c libpp/format/xml.c libpp/format/xml.h libpp/hosts.c \
 	libpp/hosts.h libpp/inherited.c libpp/inherited.h libpp/input.c libpp/input.h libpp/lines.c \
-	libpp/lines.h libpp/locate.c libpp/locate.h libpp/profile.c libpp/profile.h libpp/serve/live.c \
+	libpp/lines.h libpp/locate.c libpp/locate.h libpp/parallel.c libpp/parallel.h \
+	libpp/profile.c libpp/profile.h libpp/serve/live.c \
 	libpp/serve/live.h libpp/serve/metrics.c libpp/serve/metrics.h libpp/sort.c libpp/sort.h \
 	libpp/spec.c libpp/spec.h libpp/symbols.c libpp/symbols.h libpp/tar_tree.c libpp/tar_tree.h \
 	libpp/tickets.c libpp/tickets.h libpp/timed.c libpp/timed.h libpp/timeline.c libpp/timeline.h \

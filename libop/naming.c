@@ -21,6 +21,9 @@ static bool is_boundary(const char *name)
 
 int op_compare_aliases(const char *a, enum op_binding a_binding, const char *b, enum op_binding b_binding)
 {
+	/* Most are one symbol in two tables. */
+	if (a_binding == b_binding && strcmp(a, b) == 0)
+		return 0;
 	size_t first[] = { is_boundary(a), a_binding == OP_LOCAL, strspn(a, "_"), a_binding, strlen(a) };
 	size_t second[] = { is_boundary(b), b_binding == OP_LOCAL, strspn(b, "_"), b_binding, strlen(b) };
 

@@ -1,5 +1,6 @@
 #include "libpp/binary.h"
 
+#include "libpp/parallel.h"
 #include "libpp/symbols.h"
 #include "libpp/variables.h"
 
@@ -21,12 +22,10 @@ static void *run_errand(void *self)
 	return NULL;
 }
 
-void pp_binary_expect_symbols(struct pp_binary *binary)
+static void start_errand(struct pp_binary *binary)
 {
 	const struct odb_origin *origin = binary->search->input->origins.items;
 
-	if (binary->image->kind != ODB_KERNEL || binary->symbols_read || binary->errand || origin->is_archive)
-		return;
 	OP_FREE char *path = odb_origin_kept_path(origin, binary->image, ODB_KEPT_SYMBOLS);
 	struct pp_errand *errand = xcalloc(1, sizeof(*errand));
 
@@ -141,6 +140,15 @@ const struct pp_file *pp_binary_code(struct pp_binary *binary)
 	return binary->files.code.elf ? &binary->files.code : NULL;
 }
 
+static void locate_names(struct pp_binary *binary)
+{
+	if (binary->located)
+		return;
+	pp_locate(binary->search, binary->image, true, &binary->files);
+	binary->located = true;
+	binary->has_only_names = !binary->files.code.elf && binary->files.outline.elf;
+}
+
 const struct odb_names *pp_binary_symbols(struct pp_binary *binary)
 {
 	enum odb_image_kind kind = binary->image->kind;
@@ -152,11 +160,7 @@ const struct odb_names *pp_binary_symbols(struct pp_binary *binary)
 		if ((kind == ODB_KERNEL || kind == ODB_MODULE) &&
 		    read_names(binary, origin, ODB_KEPT_SYMBOLS, &binary->symbols))
 			return &binary->symbols;
-	if (!binary->located) {
-		pp_locate(binary->search, binary->image, true, &binary->files);
-		binary->located = true;
-		binary->has_only_names = !binary->files.code.elf && binary->files.outline.elf;
-	}
+	locate_names(binary);
 	pp_symbols_read(&binary->files, &binary->symbols, &binary->stub_sections);
 	return &binary->symbols;
 }
@@ -173,6 +177,60 @@ static const struct odb_symbol *symbol_in_files(struct pp_binary *binary, uint64
 	const struct odb_symbol *stub = odb_names_symbol(&binary->stubs, address);
 
 	return stub && (*stub->name || !symbol || !*symbol->name) ? stub : symbol;
+}
+
+struct sampled {
+	struct pp_binary *binary;
+	const struct odb_counts *counts;
+};
+
+/* Once its files are found, this touches nothing but the binary. */
+static void read_tables(void *self)
+{
+	const struct sampled *sampled = self;
+	struct pp_binary *binary = sampled->binary;
+	uint64_t address;
+
+	pp_binary_symbols(binary);
+	OP_EACH(entry, sampled->counts)
+		if (entry->count && odb_image_address(binary->image, entry->offset, &address) &&
+		    op_ranges_contain(&binary->stub_sections, address))
+			symbol_in_files(binary, address);
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+	return OP_COMPARE(((const struct sampled *)b)->binary->image->size,
+	                  ((const struct sampled *)a)->binary->image->size);
+}
+
+static bool has_archive(const struct pp_input *input)
+{
+	OP_EACH(origin, &input->origins)
+		if (origin->is_archive)
+			return true;
+	return false;
+}
+
+void pp_binaries_read_symbols(struct pp_binary *binaries, const struct odb_window *window)
+{
+	OP_FREE_ITEMS OP_VEC(struct sampled) files = { 0 };
+
+	for (size_t i = 0; i < window->databases.count; i++) {
+		const struct odb_database *database = &window->databases.items[i];
+
+		/* An archive has its names ready. */
+		if (!database->counts.used || !database->image.identity.kind || has_archive(binaries[i].search->input))
+			continue;
+		if (database->image.kind == ODB_KERNEL)
+			start_errand(&binaries[i]);
+		else if (database->image.kind == ODB_FILE)
+			*OP_PUSH(&files) = (struct sampled){ &binaries[i], &database->counts };
+	}
+	OP_EACH(file, &files)
+		locate_names(file->binary);
+	OP_SORT(&files, compare_sizes);
+	PP_IN_PARALLEL(&files, read_tables);
 }
 
 const struct odb_symbol *pp_binary_symbol(struct pp_binary *binary, uint64_t address)

@@ -28,8 +28,9 @@ struct pp_binary {
 void pp_binary_init(struct pp_binary *binary, const struct pp_search *search, const struct odb_image *image);
 void pp_binary_deinit(struct pp_binary *binary);
 
-/* A kernel's symbols take a while to read, so this begins that in a thread. */
-void pp_binary_expect_symbols(struct pp_binary *binary);
+/* Reads ahead, in threads, what the window's samples will ask for. The binaries are new, and parallel to its databases.
+ */
+void pp_binaries_read_symbols(struct pp_binary *binaries, const struct odb_window *window);
 /* NULL if no function is known to hold the address. */
 const struct odb_symbol *pp_binary_symbol(struct pp_binary *binary, uint64_t address);
 /* The same for data. */

@@ -1,12 +1,12 @@
 #include "libpp/debug_sections.h"
 
 #include "libop/text.h"
+#include "libpp/parallel.h"
 
 #include <libdeflate.h>
-#include <pthread.h>
 #include <zstd.h>
 
-enum { COMPRESSED_WITH_ZSTD = 2, WORTH_A_THREAD = 1 << 20, MAX_THREADS = 32 };
+enum { COMPRESSED_WITH_ZSTD = 2 };
 #define MAX_SECTION (UINT64_C(4) << 30)
 
 struct job {
@@ -14,11 +14,10 @@ struct job {
 	GElf_Chdr packing;
 	struct op_cursor packed;
 	char *content;
-	pthread_t thread;
-	bool has_thread, is_whole;
+	bool is_whole;
 };
 
-static void *unpack(void *self)
+static void unpack(void *self)
 {
 	struct job *job = self;
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
@@ -30,7 +29,11 @@ static void *unpack(void *self)
 		job->is_whole = libdeflate_zlib_decompress(inflater, job->packed.at, job->packed.left, job->content,
 		                                           size, NULL) == LIBDEFLATE_SUCCESS;
 	libdeflate_free_decompressor(inflater);
-	return NULL;
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+	return OP_COMPARE(((const struct job *)b)->packed.left, ((const struct job *)a)->packed.left);
 }
 
 static bool is_needless(const char *name)
@@ -79,16 +82,9 @@ void pp_unpack_debug_sections(const struct op_elf *file, struct op_strings *cont
 			op_strings_take(contents, job->content);
 		}
 	}
+	OP_SORT(&jobs, compare_sizes);
+	PP_IN_PARALLEL(&jobs, unpack);
 	OP_EACH(job, &jobs)
-		job->has_thread = job->packing.ch_size >= WORTH_A_THREAD && jobs.count < MAX_THREADS &&
-		                  pthread_create(&job->thread, NULL, unpack, job) == 0;
-	OP_EACH(job, &jobs)
-		if (!job->has_thread)
-			unpack(job);
-	OP_EACH(job, &jobs) {
-		if (job->has_thread)
-			pthread_join(job->thread, NULL);
 		if (job->is_whole)
 			hand_over(job);
-	}
 }

@@ -261,11 +261,10 @@ struct op_error *pp_profile_init(struct pp_profile *profile, const struct odb_wi
 	};
 	pp_binary_init(&profile->truncated, search, &cut_off);
 	OP_TRY(pp_columns_init(&profile->columns, window, search->input->spec, &options->merging));
-	for (size_t i = 0; i < window->databases.count; i++) {
+	for (size_t i = 0; i < window->databases.count; i++)
 		pp_binary_init(&profile->binaries[i], search, &window->databases.items[i].image);
-		if (needs_names(profile) && window->databases.items[i].counts.used)
-			pp_binary_expect_symbols(&profile->binaries[i]);
-	}
+	if (needs_names(profile))
+		pp_binaries_read_symbols(profile->binaries, window);
 	add_databases(&builder, false);
 	add_databases(&builder, true);
 	OP_EACH(row, &profile->rows) {

@@ -3,6 +3,8 @@
 #include "libop/naming.h"
 #include "libpp/bfd_file.h"
 
+#include <pthread.h>
+
 struct candidate {
 	uint64_t start, end; /* for a label, the end of its section */
 	const char *name;
@@ -93,7 +95,7 @@ static long read_for_bfd(bfd *object, bool dynamic, asymbol ***table)
 }
 
 /* BFD knows each architecture's stubs, and the code behind ppc64's function descriptors. */
-static void read_synthetic(struct reading *reading, const struct pp_file *file)
+static void ask_bfd(struct reading *reading, const struct pp_file *file)
 {
 	PP_BFD bfd *object = pp_bfd_open(file->elf);
 	OP_FREE asymbol **all = NULL;
@@ -119,6 +121,15 @@ static void read_synthetic(struct reading *reading, const struct pp_file *file)
 			                            : symbol->flags & BSF_LOCAL ? OP_LOCAL
 			                                                        : OP_GLOBAL });
 	}
+}
+
+static void read_synthetic(struct reading *reading, const struct pp_file *file)
+{
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER; /* BFD has global state */
+
+	pthread_mutex_lock(&turn);
+	ask_bfd(reading, file);
+	pthread_mutex_unlock(&turn);
 }
 
 static void read_bounds(struct reading *reading, const struct pp_file *file)

@@ -8,7 +8,8 @@
 
 #include "libpp/locate.h"
 
-/* Naming stubs means reading all relocations, so for an address in `stub_sections` there is a second table. */
+/* Naming stubs means reading all relocations, so for an address in `stub_sections` there is a second table.
+ * Threads may read different files at once. */
 void pp_symbols_read(const struct pp_files *files, struct odb_names *names, struct op_ranges *stub_sections);
 void pp_stubs_read(const struct pp_files *files, struct odb_names *names);
 
