@@ -35,13 +35,14 @@ uint32_t op_intern(struct op_intern *intern, const void *key, size_t size)
 	struct op_interned probe = probe_for(key, size);
 
 	if (!intern->table)
-		intern->table = htab_create(16, hash_of, equal, free);
+		intern->table = htab_create(16, hash_of, equal, NULL);
 	void **slot = htab_find_slot_with_hash(intern->table, &probe, probe.hash, INSERT);
 	if (!*slot) {
-		struct op_interned *entry = xcalloc(1, COPY_AT + size + 1);
+		struct op_interned *entry = op_arena_allocate(&intern->arena, COPY_AT + size + 1);
 
 		*entry = probe;
 		entry->key = memcpy((char *)entry + COPY_AT, key, size);
+		((char *)entry)[COPY_AT + size] = 0;
 		entry->index = intern->keys.count;
 		*slot = *OP_PUSH(&intern->keys) = entry;
 	}
@@ -77,6 +78,7 @@ void op_intern_deinit(struct op_intern *intern)
 {
 	if (intern->table)
 		htab_delete(intern->table);
+	op_arena_destroy(intern->arena);
 	free(intern->keys.items);
 	*intern = (struct op_intern){ 0 };
 }

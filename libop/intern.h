@@ -10,6 +10,7 @@
 
 struct op_intern {
 	struct htab *table;
+	struct objalloc *arena;
 	OP_VEC(struct op_interned *) keys;
 };
 

@@ -65,14 +65,21 @@ void op_replace(char **slot, char *owned)
 	*slot = owned;
 }
 
-const char *op_arena_copy(struct objalloc **arena, const char *text, size_t size)
+void *op_arena_allocate(struct objalloc **arena, size_t size)
 {
 	if (!*arena)
 		*arena = objalloc_create();
-	char *copy = *arena ? objalloc_alloc(*arena, size + 1) : NULL;
+	void *room = *arena ? objalloc_alloc(*arena, size) : NULL;
 
-	if (!copy)
+	if (!room)
 		xmalloc_failed(size);
+	return room;
+}
+
+const char *op_arena_copy(struct objalloc **arena, const char *text, size_t size)
+{
+	char *copy = op_arena_allocate(arena, size + 1);
+
 	copy[size] = 0;
 	return memcpy(copy, text, size);
 }

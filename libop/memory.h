@@ -102,8 +102,10 @@ char *op_copy(const char *text);
 /* Frees *slot and stores `owned` there. */
 void op_replace(char **slot, char *owned);
 
-/* Copies `size` bytes and a NUL into an arena, which starts as NULL and is freed as a whole. */
+/* An arena starts as NULL and is freed as a whole. */
 struct objalloc;
+void *op_arena_allocate(struct objalloc **arena, size_t size);
+/* `size` bytes and a NUL. */
 const char *op_arena_copy(struct objalloc **arena, const char *text, size_t size);
 void op_arena_destroy(struct objalloc *arena);
 
