@@ -16,7 +16,8 @@ struct row_key {
 
 struct builder {
 	struct pp_profile *profile;
-	struct op_intern keys;      /* parallel to the rows */
+	size_t first_row;           /* of those that may get more samples */
+	struct op_intern keys;      /* parallel to those */
 	struct op_intern raw_names; /* parallel to `wanted` */
 	OP_VEC(bool) wanted;
 	struct op_intern points; /* (row, address); parallel to point_indices */
@@ -136,7 +137,7 @@ static struct row_key key_for(struct pp_profile *profile, struct pp_binary *bina
 static struct pp_row *find_row(struct builder *builder, const struct row_key *key, const struct site *site)
 {
 	struct pp_profile *profile = builder->profile;
-	uint32_t index = op_intern(&builder->keys, key, sizeof(*key));
+	size_t index = builder->first_row + op_intern(&builder->keys, key, sizeof(*key));
 	/* Rows that are no whole function stand at their lowest sampled address. */
 	bool is_part = site->is_inlined || profile->options->grain == PP_BY_LINE;
 	uint64_t address = is_part ? site->address : site->symbol.start;
@@ -221,12 +222,20 @@ static void add_entry(struct builder *builder, size_t database, const struct odb
 static void add_databases(struct builder *builder, bool of_kernels)
 {
 	const struct odb_window *window = builder->profile->window;
+	const struct pp_profile *profile = builder->profile;
 
-	OP_EACH(database, &window->databases)
-		for (size_t i = 0; (database->image.kind == ODB_KERNEL) == of_kernels && i < database->counts.count;
-		     i++)
-			if (database->counts.items[i].count)
-				add_entry(builder, database - window->databases.items, &database->counts.items[i]);
+	OP_EACH(database, &window->databases) {
+		if ((database->image.kind == ODB_KERNEL) != of_kernels)
+			continue;
+		OP_EACH(entry, &database->counts)
+			if (entry->count)
+				add_entry(builder, database - window->databases.items, entry);
+		/* Rows that have an image are now whole, and a small table stays in the cache. */
+		if (profile->rows.count && profile->rows.items->binary) {
+			op_intern_deinit(&builder->keys);
+			builder->first_row = profile->rows.count;
+		}
+	}
 }
 
 static int compare_points(const void *a, const void *b)

@@ -28,15 +28,26 @@ static uint64_t vma_of(const struct pp_row *row)
 	return row->has_address ? pp_binary_shown(row->binary, row->address) : 0;
 }
 
-static int compare_by(enum pp_sort_key key, const struct pp_row *a, const struct pp_row *b)
+/* Rows are sorted through these, which hold what settles most comparisons, and fit the cache better. */
+struct handle {
+	struct pp_cell first;
+	const char *image; /* its base name */
+	const struct pp_row *row;
+};
+
+static int compare_by(enum pp_sort_key key, const struct handle *first, const struct handle *second)
 {
+	const struct pp_row *a = first->row, *b = second->row;
 	int order;
 
 	switch (key) {
 	case PP_SORT_SAMPLE:
-		return pp_compare_cells(a->cells, b->cells);
+		return pp_compare_cells(&first->first, &second->first);
 	case PP_SORT_IMAGE:
-		return a->binary ? compare_paths(a->binary->image->path, b->binary->image->path) : 0;
+		if (first->image == second->image)
+			return 0;
+		order = strcmp(first->image, second->image);
+		return order ? order : strcmp(a->binary->image->path, b->binary->image->path);
 	case PP_SORT_APP:
 		return compare_paths(a->app, b->app);
 	case PP_SORT_SYMBOL:
@@ -52,10 +63,11 @@ static int compare_by(enum pp_sort_key key, const struct pp_row *a, const struct
 static int compare_rows(const void *first, const void *second, void *context)
 {
 	const struct pp_order *order = context;
-	const struct pp_row *a = order->reverse ? second : first, *b = order->reverse ? first : second;
+	const struct handle *one = order->reverse ? second : first, *other = order->reverse ? first : second;
+	const struct pp_row *a = one->row, *b = other->row;
 
 	for (size_t i = 0; i < order->count; i++) {
-		int result = compare_by(order->keys[i], a, b);
+		int result = compare_by(order->keys[i], one, other);
 
 		if (result)
 			return result;
@@ -66,20 +78,37 @@ static int compare_rows(const void *first, const void *second, void *context)
 	                 : 0;
 }
 
+static void sort(void *items, size_t count, size_t size, const struct pp_order *order)
+{
+	if (count < 2)
+		return;
+	OP_FREE struct handle *handles = xcalloc(count, sizeof(*handles));
+	OP_FREE char *unsorted = xmemdup(items, count * size, count * size);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct pp_row *row = (const void *)(unsorted + i * size);
+
+		handles[i] =
+			(struct handle){ *row->cells, row->binary ? lbasename(row->binary->image->path) : NULL, row };
+	}
+	op_sort_with(handles, count, sizeof(*handles), compare_rows, (void *)order);
+	for (size_t i = 0; i < count; i++)
+		memcpy((char *)items + i * size, handles[i].row, size);
+}
+
 void pp_sort_by_rows(void *items, size_t count, size_t size, const struct pp_order *order)
 {
 	struct pp_order whole = *order;
 
 	for (enum pp_sort_key key = 0; key < PP_SORT_KEYS; key++)
 		pp_order_add(&whole, key);
-	op_sort_with(items, count, size, compare_rows, &whole);
+	sort(items, count, size, &whole);
 }
 
 void pp_sort_rows(struct pp_profile *profile, const struct pp_order *order)
 {
 	if (profile->options->grain == PP_BY_TIME)
-		op_sort_with(profile->rows.items, profile->rows.count, sizeof(struct pp_row), compare_rows,
-		             (void *)order);
+		sort(profile->rows.items, profile->rows.count, sizeof(struct pp_row), order);
 	else
 		pp_sort_by_rows(profile->rows.items, profile->rows.count, sizeof(struct pp_row), order);
 }

@@ -6,6 +6,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,6 +14,22 @@
 
 enum { BLOCK = 1 << 16, MAX_MEMBERS = 1 << 20 };
 #define MAX_UNPACKED (UINT64_C(32) << 30)
+
+/* Loaded on demand: with the XML and ICU libraries that it needs, it took a tenth of the time of a report by symbol. */
+#define LIBARCHIVE "libarchive.so.13"
+#define FUNCTIONS(X)                                                                                        \
+	X(entry_filetype)                                                                                   \
+	X(entry_mtime)                                                                                      \
+	X(entry_pathname) X(entry_perm) X(entry_size) X(error_string) X(read_data) X(read_free) X(read_new) \
+		X(read_next_header) X(read_open_filename) X(read_open_memory) X(read_support_filter_bzip2)  \
+			X(read_support_filter_gzip) X(read_support_filter_xz) X(read_support_filter_zstd)   \
+				X(read_support_format_raw) X(read_support_format_tar)
+#define DECLARE(name) __typeof__(archive_##name) *(name);
+#define LOAD(name) libarchive.name = dlsym(library, "archive_" #name);
+
+static struct {
+	FUNCTIONS(DECLARE)
+} libarchive;
 
 struct member {
 	uint64_t offset, size;
@@ -93,14 +110,24 @@ static void destroy(struct op_tree *tree)
 	free(tar->top);
 }
 
+static struct op_error *load_library(void)
+{
+	void *library = dlopen(LIBARCHIVE, RTLD_LAZY);
+
+	if (!library)
+		return op_error_hint(op_fail("%s", dlerror()), "Install libarchive 3; on Debian, libarchive13.");
+	FUNCTIONS(LOAD)
+	return NULL;
+}
+
 static void close_reader(struct archive **reader)
 {
-	archive_read_free(*reader);
+	libarchive.read_free(*reader);
 }
 
 static struct op_error *reader_error(struct archive *reader)
 {
-	const char *why = archive_error_string(reader);
+	const char *why = libarchive.error_string(reader);
 
 	return op_fail("%s", why ? why : "it ends early");
 }
@@ -108,16 +135,16 @@ static struct op_error *reader_error(struct archive *reader)
 static struct op_error *add_member(struct tar_tree *tar, struct archive *reader, struct archive_entry *entry,
                                    const char *landmark)
 {
-	OP_FREE char *name = member_name("", archive_entry_pathname(entry));
+	OP_FREE char *name = member_name("", libarchive.entry_pathname(entry));
 	OP_FREE char *block = xmalloc(BLOCK);
 	struct member member = { .offset = lseek(tar->spool, 0, SEEK_END),
-		                 .mtime.tv_sec = archive_entry_mtime(entry),
-		                 .mode = archive_entry_perm(entry) };
+		                 .mtime.tv_sec = libarchive.entry_mtime(entry),
+		                 .mode = libarchive.entry_perm(entry) };
 
-	if (tar->members.count == MAX_MEMBERS || (uint64_t)archive_entry_size(entry) > MAX_UNPACKED - member.offset)
+	if (tar->members.count == MAX_MEMBERS || (uint64_t)libarchive.entry_size(entry) > MAX_UNPACKED - member.offset)
 		return op_fail("it exceeds the limit of %d files or %s", MAX_MEMBERS,
 		               op_format_size(MAX_UNPACKED).text);
-	for (la_ssize_t got; (got = archive_read_data(reader, block, BLOCK)); member.size += got) {
+	for (la_ssize_t got; (got = libarchive.read_data(reader, block, BLOCK)); member.size += got) {
 		if (got < 0)
 			return reader_error(reader);
 		OP_TRY(op_error_hint(op_error_prefix(op_write_all(tar->spool, block, got), "cannot unpack it"),
@@ -155,7 +182,8 @@ static struct op_error *find_only_top(struct tar_tree *tar, const char *landmark
 
 static struct op_error *read_members(struct tar_tree *tar, const char *path, const char *landmark, const char *other)
 {
-	OP_AUTO(close_reader) struct archive *reader = archive_read_new();
+	OP_TRY(load_library());
+	OP_AUTO(close_reader) struct archive *reader = libarchive.read_new();
 	struct archive_entry *entry;
 	int result;
 
@@ -163,15 +191,15 @@ static struct op_error *read_members(struct tar_tree *tar, const char *path, con
 	if (tar->spool < 0)
 		return op_error_hint(op_fail_errno(errno, "cannot unpack it in %s", choose_tmpdir()),
 		                     "Point TMPDIR at a local directory.");
-	archive_read_support_filter_gzip(reader);
-	archive_read_support_filter_zstd(reader);
-	archive_read_support_filter_xz(reader);
-	archive_read_support_filter_bzip2(reader);
-	archive_read_support_format_tar(reader);
-	if (archive_read_open_filename(reader, path, BLOCK) != ARCHIVE_OK)
+	libarchive.read_support_filter_gzip(reader);
+	libarchive.read_support_filter_zstd(reader);
+	libarchive.read_support_filter_xz(reader);
+	libarchive.read_support_filter_bzip2(reader);
+	libarchive.read_support_format_tar(reader);
+	if (libarchive.read_open_filename(reader, path, BLOCK) != ARCHIVE_OK)
 		return reader_error(reader);
-	while ((result = archive_read_next_header(reader, &entry)) == ARCHIVE_OK || result == ARCHIVE_WARN)
-		if (archive_entry_filetype(entry) == AE_IFREG && archive_entry_pathname(entry))
+	while ((result = libarchive.read_next_header(reader, &entry)) == ARCHIVE_OK || result == ARCHIVE_WARN)
+		if (libarchive.entry_filetype(entry) == AE_IFREG && libarchive.entry_pathname(entry))
 			OP_TRY(add_member(tar, reader, entry, landmark));
 	if (result != ARCHIVE_EOF)
 		return reader_error(reader);
@@ -199,19 +227,20 @@ struct op_error *pp_tar_tree_create(const char *path, const char *landmark, cons
 
 struct op_error *pp_unxz(struct op_cursor packed, size_t limit, struct op_buffer *content)
 {
-	OP_AUTO(close_reader) struct archive *reader = archive_read_new();
+	OP_TRY(load_library());
+	OP_AUTO(close_reader) struct archive *reader = libarchive.read_new();
 	struct archive_entry *entry;
 	la_ssize_t got = 0;
 
-	archive_read_support_filter_xz(reader);
-	archive_read_support_format_raw(reader);
-	if (archive_read_open_memory(reader, packed.at, packed.left) || archive_read_next_header(reader, &entry))
+	libarchive.read_support_filter_xz(reader);
+	libarchive.read_support_format_raw(reader);
+	if (libarchive.read_open_memory(reader, packed.at, packed.left) || libarchive.read_next_header(reader, &entry))
 		return reader_error(reader);
 	do {
 		content->count += got;
 		if (content->count > limit)
 			return op_fail("it unpacks to more than the limit of %s", op_format_size(limit).text);
 		OP_RESERVE(content, BLOCK);
-	} while ((got = archive_read_data(reader, content->items + content->count, BLOCK)) > 0);
+	} while ((got = libarchive.read_data(reader, content->items + content->count, BLOCK)) > 0);
 	return got ? reader_error(reader) : NULL;
 }
