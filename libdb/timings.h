@@ -10,13 +10,11 @@
 #include "libop/bytes.h"
 #include "libop/intern.h"
 
-/* The causes of the incidents that count hits; the fact that has the nanoseconds of one; and a note. */
+/* The causes of the incidents that count hits; the fact that has the nanoseconds of one; and a part of some notes. */
 #define ODB_PROBE_HIT "probes hit"
 #define ODB_FOREIGN_PROBE_HIT "probes hit outside the scope"
 #define ODB_PROBE_COST "probe-cost"
-#define ODB_HITS_LOST                                                                                                \
-	"hits of probes were lost, so the figures of calls and locks are incomplete; raise --buffer-size, or probe " \
-	"less"
+#define ODB_INCOMPLETE ", so the figures of calls and locks are incomplete; "
 
 /* These numbers are stored, and so is the order of the counts and histograms. */
 enum odb_timed { ODB_CALL, ODB_MUTEX, ODB_RWLOCK, ODB_TIMED_KINDS };

@@ -149,8 +149,9 @@ static void add_lock(struct builder *builder, const char *app, const struct odb_
 	lock.has_vma = variable;
 	lock.binary = variable ? &profile->binaries[near->image] : NULL;
 	site.parent = find_row(builder, lock, key->pid, key->address, key->kind, (uintptr_t)lock.binary);
-	if (site.has_vma && pp_binary_frames(site.binary, site.vma, false)->count)
-		site.line = site.binary->frames.items[0];
+	/* The function's own line, and not that of an inlined wrapper such as std::lock_guard. */
+	if (site.has_vma && pp_binary_frames(site.binary, site.vma, true)->count)
+		site.line = site.binary->frames.items[site.binary->frames.count - 1];
 	add_to(builder, site.parent, timing);
 	add_to(builder, find_row(builder, site, call->image, call->offset, 0, 0), timing);
 	add_to(builder,
@@ -279,6 +280,6 @@ bool pp_probe_cost(const struct odb_window *window, struct pp_probe_cost *cost)
 		}
 	}
 	OP_EACH(note, &window->notes)
-		cost->is_complete &= strcmp(*note, ODB_HITS_LOST) != 0;
+		cost->is_complete &= !strstr(*note, ODB_INCOMPLETE);
 	return has_probes;
 }

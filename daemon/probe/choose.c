@@ -32,7 +32,8 @@ static const struct {
 	{ "pthread_cond_*wait", { .lock_action = OPD_CONDITION_WAIT, ODB_MUTEX } },
 };
 
-static uint32_t file_index(struct opd_probes *probes, const struct opd_target *target, const char *path)
+static uint32_t file_index(struct opd_probes *probes, const struct opd_target *target,
+                           const struct opd_scope_file *named)
 {
 	struct stat status = { 0 };
 
@@ -41,7 +42,8 @@ static uint32_t file_index(struct opd_probes *probes, const struct opd_target *t
 		if (file->device == status.st_dev && file->inode == status.st_ino)
 			return file - probes->files.items;
 	*OP_PUSH(&probes->files) =
-		(struct opd_probed_file){ status.st_dev, status.st_ino, opd_probes_add_text(probes, path) };
+		(struct opd_probed_file){ status.st_dev, status.st_ino, opd_probes_add_text(probes, named->path),
+		                          opd_probes_add_text(probes, named->name) };
 	return probes->files.count - 1;
 }
 
@@ -158,7 +160,7 @@ static struct op_error *probe_file(struct chooser *chooser, const struct opd_sco
 		return op_error_hint(op_fail("at most %d functions can be probed at once", OPD_MAX_PROBED),
 		                     "Narrow the glob.");
 	chooser->target = &target;
-	chooser->file = file_index(chooser->probes, &target, file->path);
+	chooser->file = file_index(chooser->probes, &target, file);
 	OP_EACH(match, &matches)
 		add_match(chooser, match, (struct opd_function){ 0 });
 	chooser->target = NULL;
@@ -211,7 +213,7 @@ static bool add_locks_of(struct chooser *chooser, const struct opd_scope_file *f
 	    op_failed(opd_target_init(&target, chooser->host, chooser->arch, file)))
 		return false;
 	chooser->target = &target;
-	chooser->file = file_index(chooser->probes, &target, file->path);
+	chooser->file = file_index(chooser->probes, &target, file);
 	for (size_t i = 0; i < OP_COUNT(lock_functions); i++) {
 		OPD_MATCHES struct opd_matches matches = { 0 };
 
@@ -223,15 +225,18 @@ static bool add_locks_of(struct chooser *chooser, const struct opd_scope_file *f
 	return true;
 }
 
-static struct op_error *add_locks(struct chooser *chooser, const struct opd_scope_files *scope)
+static struct op_error *add_locks(struct chooser *chooser, const struct opd_scope_files *scope, bool is_command)
 {
 	OPD_SCOPE_FILES struct opd_scope_files libraries = { 0 };
 	bool found = false;
 
-	opd_scope_find(scope, "libc", &libraries);
-	opd_scope_find(scope, "libpthread", &libraries);
 	OP_EACH(file, scope)
 		found |= add_locks_of(chooser, file);
+	/* A command that has them itself is no reason to slow every user of the C library. */
+	if (found && is_command)
+		return NULL;
+	opd_scope_find(scope, "libc", &libraries);
+	opd_scope_find(scope, "libpthread", &libraries);
 	OP_EACH(file, &libraries)
 		found |= add_locks_of(chooser, file);
 	return found ? NULL
@@ -248,7 +253,7 @@ struct op_error *opd_choose_probes(const struct opd_config *config, struct opd_h
 	opd_scope_files_init(&scope, config, host);
 	OP_EACH(spec, &config->probes)
 		OP_TRY(op_error_prefix(add_probe(&chooser, &scope, *spec), "--probe"));
-	OP_TRY(op_error_prefix(config->locks ? add_locks(&chooser, &scope) : NULL, "--locks"));
+	OP_TRY(op_error_prefix(config->locks ? add_locks(&chooser, &scope, config->program) : NULL, "--locks"));
 	return probes->sites.count
 	               ? NULL
 	               : op_fail("--probe: %s", notes->count ? notes->items[0] : "none of those functions is code");

@@ -58,7 +58,7 @@ static bool is_consistent(const struct opd_probes *probes)
 	bool holds = probes->sites.count && probes->texts.count && !probes->texts.items[probes->texts.count - 1];
 
 	OP_EACH(file, &probes->files)
-		holds &= file->path < probes->texts.count;
+		holds &= file->path < probes->texts.count && file->name < probes->texts.count;
 	OP_EACH(function, &probes->functions)
 		holds &= function->name < probes->texts.count && function->lock_kind < ODB_TIMED_KINDS;
 	OP_EACH(site, &probes->sites)

@@ -37,7 +37,7 @@ struct opd_site {
 
 struct opd_probed_file {
 	uint64_t device, inode;
-	uint32_t path; /* a text */
+	uint32_t path, name; /* texts: where we open it, and what its users call it */
 };
 
 struct opd_probes {

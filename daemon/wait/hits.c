@@ -46,6 +46,11 @@ struct opd_hits *opd_hits_create(struct opd_counter *counter, const struct opd_p
 	return hits;
 }
 
+static struct opd_call *innermost(const struct story *story)
+{
+	return story->calls.count ? &story->calls.items[story->calls.count - 1] : NULL;
+}
+
 /* `ended` is 0 if it was not seen to; then the last place where it may have ended was where it did. */
 static void pop(struct opd_hits *hits, struct story *story, uint64_t ended)
 {
@@ -68,6 +73,19 @@ static bool end_story(void *context, void *entry)
 	return false;
 }
 
+/* At its end, or the recording's, a thread may be waiting still, as in a deadlock. */
+static bool finish_story(void *context, void *entry)
+{
+	struct opd_hits *hits = context;
+	struct story *story = entry;
+	const struct opd_call *call = innermost(story);
+
+	if (call && call->attempt && !call->may_have_ended)
+		opd_locks_cut_short(&(struct opd_timer){ hits->counter, hits->probes, &story->who, hits->now },
+		                    call->attempt);
+	return end_story(hits, story);
+}
+
 void opd_hits_destroy(struct opd_hits *hits)
 {
 	if (!hits)
@@ -76,11 +94,6 @@ void opd_hits_destroy(struct opd_hits *hits)
 	opd_by_thread_deinit(&hits->stories);
 	opd_locks_deinit(&hits->locks);
 	free(hits);
-}
-
-static struct opd_call *innermost(const struct story *story)
-{
-	return story->calls.count ? &story->calls.items[story->calls.count - 1] : NULL;
 }
 
 static void pop_deeper(struct opd_hits *hits, struct story *story, uint64_t sp)
@@ -201,21 +214,39 @@ static void take_hit(struct opd_hits *hits, const struct opd_record *record)
 		leave(hits, story, site->leaving, &state);
 }
 
-/* The probes were set before it was mapped, in what was thought to be the scope's C library. */
-static void check_library(struct opd_hits *hits, const struct opd_record *record)
+static bool maps_in_scope(struct opd_hits *hits, const struct opd_record *record)
 {
 	const struct opd_config *config = hits->counter->config;
-	const struct opd_thread *thread = opd_tasks_find(&hits->counter->tasks, record->tid);
+	const struct opd_thread *thread =
+		opd_identity_thread(hits->counter, &(struct opd_identity){ record->tid, record->pid },
+	                            hits->probes->hit_event, record->time);
 
-	if (!config->locks || !record->map.inode || !thread || !thread->process->selected ||
-	    !opd_is_thread_library(record->map.path) || op_after(lbasename(record->map.path), "libpthread"))
-		return;
-	OP_EACH(file, &hits->probes->files)
-		if ((uint32_t)file->inode == (uint32_t)record->map.inode)
+	return thread && (!config->pids.count || thread->process->selected) &&
+	       (thread->context.selected || op_path_matches(&config->images, record->map.path));
+}
+
+/* Probes are set at the start, in the files of that time; this process can set no more. */
+static void check_mapping(struct opd_hits *hits, const struct opd_record *record)
+{
+	struct op_strings *notes = &hits->counter->batch.window.notes;
+	const char *path = record->map.path;
+	bool is_successor = false;
+
+	OP_EACH(file, &hits->probes->files) {
+		if (!record->map.inode || (uint32_t)file->inode == (uint32_t)record->map.inode)
 			return;
-	op_note(&hits->counter->batch.window.notes,
-	        "locks in %s were not probed, since it was mapped only later; use --pid on its process",
-	        record->map.path);
+		is_successor |= strcmp(opd_probes_text(hits->probes, file->name), path) == 0;
+	}
+	bool has_locks =
+		hits->counter->config->locks && opd_is_thread_library(path) && !op_after(lbasename(path), "libpthread");
+
+	if (!(is_successor || has_locks) || !maps_in_scope(hits, record))
+		return;
+	if (is_successor)
+		op_note(notes, "another %s than the probed one has run" ODB_INCOMPLETE "start again to probe it", path);
+	else
+		op_note(notes, "locks in %s were not probed, since it was mapped only later; use --pid on its process",
+		        path);
 }
 
 void opd_hits_take(struct opd_hits *hits, const struct opd_record *record)
@@ -227,23 +258,26 @@ void opd_hits_take(struct opd_hits *hits, const struct opd_record *record)
 	hits->now = record->time ? record->time : hits->now;
 	hits->awaits_exec &= record->type != OPD_EXEC && record->type != OPD_RENAME_OR_EXEC;
 	if (story) {
-		end_story(hits, story);
+		finish_story(hits, story);
 		opd_by_thread_remove(&hits->stories, record->tid);
 	} else if (record->type == OPD_HIT) {
 		take_hit(hits, record);
 	} else if (record->type == OPD_MAP) {
-		check_library(hits, record);
+		check_mapping(hits, record);
 	} else if (record->type == OPD_TALLY && record->event == hits->probes->hit_event &&
 	           record->tally.kind == ODB_LOST) {
-		op_note(&hits->counter->batch.window.notes, ODB_HITS_LOST);
+		op_note(&hits->counter->batch.window.notes,
+		        "hits of probes were lost" ODB_INCOMPLETE "raise --buffer-size, or probe less");
 		opd_by_thread_visit(&hits->stories, end_story, hits);
 	}
 }
 
 void opd_hits_flush(struct opd_hits *hits, bool is_last)
 {
-	if (is_last)
-		opd_by_thread_visit(&hits->stories, end_story, hits);
+	if (is_last) {
+		hits->now = opd_host_now(hits->counter->files.host);
+		opd_by_thread_visit(&hits->stories, finish_story, hits);
+	}
 	opd_count_tally(hits->counter, hits->probes->hit_event, ODB_INCIDENT, ODB_PROBE_HIT, hits->hits);
 	opd_count_tally(hits->counter, hits->probes->hit_event, ODB_INCIDENT, ODB_FOREIGN_PROBE_HIT,
 	                hits->foreign_hits);

@@ -199,6 +199,23 @@ static void count_wait(const struct opd_timer *timer, struct opd_attempt *attemp
 	opd_count_frames(timer->counter, thread, attempt->since, opd_microseconds(nanoseconds), nanoseconds);
 }
 
+static bool has_met_another(const struct opd_attempt *attempt)
+{
+	return attempt->found_it_taken || attempt->changes != attempt->lock->changes[attempt->function->is_shared];
+}
+
+void opd_locks_cut_short(const struct opd_timer *timer, struct opd_attempt *attempt)
+{
+	uint64_t wait = timer->now - OP_MIN(attempt->since, timer->now);
+
+	if (attempt->function->lock_action != OPD_LOCK)
+		return;
+	note(timer, attempt, (uint64_t[ODB_TIMING_COUNTS]){ [ODB_CONTENDED] = has_met_another(attempt) }, ODB_WAITS,
+	     wait);
+	if (has_met_another(attempt))
+		count_wait(timer, attempt, wait);
+}
+
 void opd_locks_leave(struct opd_locks *locks, const struct opd_timer *timer, struct opd_holds *holds,
                      struct opd_attempt *attempt, uint64_t ended, int result)
 {
@@ -207,8 +224,7 @@ void opd_locks_leave(struct opd_locks *locks, const struct opd_timer *timer, str
 	/* The wait for a condition is none for its mutex, which is taken again even when that times out. */
 	bool is_condition = function->lock_action == OPD_CONDITION_WAIT, waits = function->lock_action == OPD_LOCK;
 	bool has_it = !result || result == EOWNERDEAD || (is_condition && result == ETIMEDOUT);
-	bool contended = waits && !held &&
-	                 (attempt->found_it_taken || attempt->changes != attempt->lock->changes[function->is_shared]);
+	bool contended = waits && !held && has_met_another(attempt);
 	uint64_t wait = ended - OP_MIN(attempt->since, ended);
 
 	if (ended)

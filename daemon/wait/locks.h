@@ -28,6 +28,8 @@ void opd_locks_deinit(struct opd_locks *locks);
  */
 struct opd_attempt *opd_locks_enter(struct opd_locks *locks, const struct opd_timer *timer, struct opd_holds *holds,
                                     const struct opd_call *call, const uint64_t *arguments);
+/* Counts the wait until now of one that is about to be given up. */
+void opd_locks_cut_short(const struct opd_timer *timer, struct opd_attempt *attempt);
 /* Takes over the attempt. `ended` is 0 if it is given up. */
 void opd_locks_leave(struct opd_locks *locks, const struct opd_timer *timer, struct opd_holds *holds,
                      struct opd_attempt *attempt, uint64_t ended, int result);

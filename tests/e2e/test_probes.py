@@ -41,6 +41,16 @@ class Calls(ProbeCase):
                 self.assertGreater(inner["p99_ns"], 8.8e6)
                 self.assertEqual(inner["mean_ns"], inner["total_ns"] // 80)
 
+    def test_a_file_that_replaces_the_probed_one_makes_the_figures_incomplete(self):
+        program = self.build("waits.c", "waits")
+        with self.recording(f"--image={program}", f"--probe={program}:tiny"):
+            self.run_command(program, "storm", "10")
+            self.assertTrue(self.report("--calls")["probes"]["complete"])
+            self.run_command("sh", "-c", f"cp {program} new && mv new {program}")
+            self.run_command(program, "storm", "100")
+        self.assertEqual((self.counts(), self.report("--calls")["probes"]["complete"]), ({"tiny": 10}, False))
+        self.assertIn(f"another {program} than the probed one has run", self.tool("opreport", "--calls").stdout)
+
     def test_the_tree_the_formats_the_filters_and_an_archive(self):
         program = self.build("waits.c", "waits")
         output = self.operf(*PROBES, "--window=100ms", "--separate=thread", "--callgraph", program, "calls", "10").stdout

@@ -4,6 +4,8 @@ import io
 import os
 import socket
 import threading
+import time
+from pathlib import Path
 
 from browser import Browser
 from harness import DaemonCase
@@ -49,9 +51,32 @@ class Locks(ProbeCase):
         self.assertIn("busy_lock", browser.texts("#timed tbody td")[0])
         self.assertEqual(browser.complaints(), [])
 
+    def test_a_thread_that_never_gets_its_lock_has_its_wait(self):
+        program = self.build("waits.c", "waits", "-static")
+        truth = truth_in(self.operf("--locks", program, "stuck").stdout)
+        row = self.rows("--locks", "name")["busy_lock"]
+        self.assertEqual([row[key] for key in ["attempted", "failed", "acquired", "contended"]], [2, 0, 1, 1])
+        self.assert_time(row["wait_ns"], truth["wait"][1])
+
+        self.tool("opctl", "--reset")
+        process = self.held_back(program, "stuck", "2000")
+        with self.recording("--locks", f"--pid={process.pid}"):
+            print(file=process.stdin, flush=True)
+            self.wait_until(lambda: any("futex" in path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/wchan")), "the wait")
+            time.sleep(0.2)
+        self.assertGreater(self.rows("--locks", "name")["busy_lock"]["wait_ns"], 0.2e9)
+
+    def test_a_site_behind_an_inlined_wrapper_has_its_own_line(self):
+        (self.dir / "guard.cc").write_text("#include <mutex>\nstd::mutex door;\nint main()\n{\n\tstd::lock_guard<std::mutex> guard(door);\n}\n")
+        self.run_command("g++", "-O2", "-g", "-static", "-pthread", "guard.cc", "-o", "guard")
+        self.operf("--locks", "./guard")
+        site, = self.rows("--locks", "name")["door"]["sites"]
+        self.assertEqual((site["symbol"], Path(site["file"]).name, site["line"]), ("main", "guard.cc", 5))
+
     def test_a_static_program_needs_its_symbols(self):
         program = self.build("waits.c", "waits", "-static")
         self.assert_locks(self.operf("--locks", program, "locks").stdout)
+        self.assertEqual(self.report("--locks")["probes"]["hits_outside"], 0)
         self.run_command("strip", program)
         self.assertIn("it is static, and has no symbol", self.operf("--locks", program).stderr)
 

@@ -180,6 +180,24 @@ static void take_locks(void)
 	pthread_mutex_unlock(&queue.lock);
 }
 
+static void *take_and_keep(void *unused)
+{
+	pthread_mutex_lock(&busy_lock);
+	return NULL;
+}
+
+static void get_stuck(void)
+{
+	pthread_t waiter;
+
+	take_and_keep(NULL);
+	uint64_t start = now();
+
+	pthread_create(&waiter, NULL, take_and_keep, NULL);
+	pause_for(50 * rounds);
+	note(WAIT, start);
+}
+
 APART static void asleep(void)
 {
 	uint64_t start = now();
@@ -231,6 +249,8 @@ int main(int argc, char **argv)
 		sink = tiny(-sink);
 	if (strcmp(scene, "locks") == 0)
 		take_locks();
+	if (strcmp(scene, "stuck") == 0)
+		get_stuck();
 	if (strcmp(scene, "blocked") == 0)
 		block();
 	for (int i = 0; i < FIGURES; i++)
