@@ -68,8 +68,11 @@ char *op_cgroup_name(const char *path)
 
 static const char *without_mount_point(const char *pattern)
 {
-	static const char *const mounts[] = { "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd",
-		                              "/sys/fs/cgroup/cpu,cpuacct", "/sys/fs/cgroup/cpu", "/sys/fs/cgroup" };
+	static const char *const mounts[] = {
+		"/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd", "/sys/fs/cgroup/cpu,cpuacct",
+		"/sys/fs/cgroup/cpu",     "/sys/fs/cgroup/memory",  "/sys/fs/cgroup/pids",
+		"/sys/fs/cgroup"
+	};
 
 	for (size_t i = 0; i < OP_COUNT(mounts); i++) {
 		const char *rest = op_after(pattern, mounts[i]);

@@ -44,7 +44,7 @@ static bool learn_id(struct opd_cgroups *cgroups, const char *path)
 /* Each line is "NUMBER:CONTROLLERS:PATH". Of v1's, systemd's says the most, and then the scheduler's. */
 static const char *choose_path(char *text, const char **unified)
 {
-	static const char *const preferred[] = { "", "name=systemd", "cpu", "cpuacct", "perf_event" };
+	static const char *const preferred[] = { "", "name=systemd", "cpu", "cpuacct", "perf_event", "memory", "pids" };
 	const char *best = "/";
 	size_t rank = OP_COUNT(preferred);
 

@@ -9,13 +9,13 @@ ID = "0123456789abcdef" * 4
 
 
 class Cgroups(DaemonCase):
-    def make(self, kind, *names):
+    def make(self, kind, *names, controller="name=systemd", below=""):
         """For each name, a prefix that runs a command there."""
         mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-        found = [place for _, place, system, options, *_ in mounts if system == kind and (kind == "cgroup2" or "name=systemd" in options)]
+        found = [place for _, place, system, options, *_ in mounts if system == kind and (kind == "cgroup2" or controller in options.split(","))]
         if not found or not os.access(found[0], os.W_OK):
             self.skipTest(f"no {kind} hierarchy can be written")
-        top = Path(found[0]) / self.dir.name
+        top = Path(found[0] + below if os.path.isdir(found[0] + below) else found[0]) / self.dir.name
         for group in [top, *[top / name for name in names]]:
             group.mkdir()
             self.addCleanup(group.rmdir)
@@ -40,6 +40,14 @@ class Cgroups(DaemonCase):
 
     def test_v1(self):
         self.check("cgroup")
+
+    def test_v1_with_only_a_memory_cgroup(self):
+        paths = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+        if any(path != "/" for controllers, path in paths.items() if controllers != "memory"):
+            self.skipTest("the tests run in a cgroup of another hierarchy")
+        web, = self.make("cgroup", "web", controller="memory", below=paths.get("memory", ""))  # so that our own limit still holds
+        self.tool("operf", "--cgroup=web", *web, self.named("a", "alpha"), "0.2")
+        self.assert_spun(self.symbols("cgroup:web")["alpha"], 0.2, rate=997)
 
     def test_short_lives_in_a_cgroup_that_is_newer_than_the_daemon(self):
         program = self.named("a", "alpha")
