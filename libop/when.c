@@ -40,7 +40,7 @@ static uint64_t read_fraction(const char **at)
 {
 	uint64_t fraction = 0, worth = OP_SECOND;
 
-	if (**at == '.' && isdigit((unsigned char)(*at)[1]))
+	if ((**at == '.' || **at == ',') && isdigit((unsigned char)(*at)[1]))
 		for (++*at; isdigit((unsigned char)**at); ++*at)
 			fraction += (worth /= 10) * (**at - '0');
 	return fraction;

@@ -117,7 +117,11 @@ static struct op_error *parse_span(struct pp_spec *spec, uint64_t now)
 		span->start = OP_MAX(span->start, when);
 	}
 	OP_EACH(text, &spec->texts[PP_UNTIL]) {
-		OP_TRY(op_error_prefix(op_parse_when(*text, now, span->start, &when), "until"));
+		OP_FREE char *sequel = op_format("since:%s", *text);
+		/* Where the other side begins, this one ends: on the same day. */
+		bool is_border = spec->other && op_strings_contain(spec->other, sequel);
+
+		OP_TRY(op_error_prefix(op_parse_when(*text, now, is_border ? 0 : span->start, &when), "until"));
 		span->end = OP_MIN(span->end, when);
 	}
 	if (span->start < span->end)

@@ -30,8 +30,9 @@ struct pp_spec {
 	struct op_strings texts[PP_TAGS];   /* for every tag that was given */
 	struct op_numbers numbers[PP_TAGS]; /* for those that take numbers, unless "all" was given */
 	uint64_t now;
-	struct odb_span span;   /* of since: and until:; from 0 to UINT64_MAX without them */
-	bool exclude_dependent; /* only samples in the application's own file */
+	const struct op_strings *other; /* in a difference, the other side's arguments; only pp_spec_init reads them */
+	struct odb_span span;           /* of since: and until:; from 0 to UINT64_MAX without them */
+	bool exclude_dependent;         /* only samples in the application's own file */
 };
 
 /* Splits "COMMON { BEFORE } { AFTER }" into two lists of arguments. Without braces, they are alike. */

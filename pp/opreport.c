@@ -71,9 +71,11 @@ static struct op_error *check_modes(const struct opreport *self)
 		{ self->databases && (format > JSON || self->callgraph || self->compares),
 		  "--databases is a report of its own, in text or JSON" },
 		{ self->calls && self->locks, "--calls and --locks are two reports; the page has both" },
-		{ is_timed(self) && (format > CSV || self->symbols || self->details || self->callgraph || self->by ||
-		                     self->sort || self->why || self->databases || self->compares),
-		  "--calls and --locks are reports of their own, in text, JSON or CSV" },
+		{ is_timed(self) &&
+		          (format > CSV || self->symbols || self->details || self->callgraph || self->by ||
+		           self->sort || self->reverse_sort || self->why || self->databases || self->compares),
+		  "--calls and --locks are reports of their own, in text, JSON or CSV, without another report's "
+		  "options, an order or a difference" },
 		{ shows_stacks(self) && (self->details || self->by || (self->sort && format >= FOLDED)),
 		  "call stacks go with none of --details, --by and --sort, though --callgraph can be sorted" },
 		{ self->xml && format != XML, "--xml is a format, and --format names another" },
@@ -374,8 +376,11 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	OP_TRY(check_modes(self));
 	OP_TRY(parse_order(self, &self->order));
 	OP_TRY(choose_rows(self, &self->order));
-	if (self->compares)
+	if (self->compares) {
+		self->reader.baseline.spec.other = &after;
+		self->reader.side.spec.other = &before;
 		OP_TRY(pp_reader_open_baseline(&self->reader, tool, &before));
+	}
 	OP_TRY(pp_reader_open(&self->reader, tool, &after));
 	if (self->reader.exclude_dependent && merging->lib && !merging->cpu)
 		return op_fail_usage("--exclude-dependent leaves no libraries for --merge=lib");

@@ -57,6 +57,7 @@ class Times(Windows):
                             "2026-03-01t02:10:30.250z": "2026-03-01T02:10:30Z", " 2026-03-01\t02:10 UTC": "2026-03-01T02:10:00Z",
                             "2026-03-01T02:10+05:30": "2026-02-28T20:40:00Z", "2026-03-01 02:10 -0800": "2026-03-01T10:10:00Z",
                             "2026-10-25T02:30+01": "2026-10-25T01:30:00Z", "2026-10-25 03:00": "2026-10-25T02:00:00Z", "2026-03-29 03:00": "2026-03-29T01:00:00Z",
+                            "2024-02-29T00:00:00,5+00:00": "2024-02-29T00:00:00Z",
                             "2024-02-29Z": "2024-02-29T00:00:00Z", "1970-01-01": "1970-01-01T00:00:00Z", f"@{NIGHT}.5": "2026-03-01T02:00:00Z"}.items():
             self.assertEqual(self.since(text, BERLIN), meant, text)
 
@@ -107,6 +108,13 @@ class Times(Windows):
         recorded = "Recorded: from 2026-03-01T02:00:00Z to 2026-03-01T02:11:00Z"
         self.refused("opreport", "since:2026-04-01Z", saying=rf"no samples were recorded since 2026-04-01T00:00:00Z. {recorded}\.")
         self.refused("opreport", "since:2026-03-01T02:03Z", "until:02:05Z", saying=f"{recorded}, with a gap from 2026-03-01T02:01:00Z to 2026-03-01T02:10:00Z")
+
+    def test_a_time_of_day_between_two_spans_is_one_moment(self):
+        border = int(time.time()) - 3600
+        self.write_windows(self.window(border - 60, border, light=3), self.window(border, border + 60, heavy=5))
+        clock = iso(border)[11:]
+        rows = self.report("-l", "since:3d", "{", f"until:{clock}", "}", "{", f"since:{clock}", "}")["rows"]
+        self.assertEqual({row["symbol"]: (row["baseline"]["samples"], row["samples"]) for row in rows}, {"light": ([3], [0]), "heavy": ([0], [5])})
 
     def test_two_spans_are_compared(self):
         self.write_night()
