@@ -171,7 +171,7 @@ static void add_absolute_images(const char *list, struct op_strings *values)
 			continue;
 		for (const char *c = *pattern; *c; c++)
 			op_write_bytes(&quoted, *c == ',' ? "\\," : c, 1 + (*c == ','));
-		op_strings_add(values, op_buffer_text(&quoted));
+		op_note(values, "%s", op_buffer_text(&quoted));
 	}
 }
 

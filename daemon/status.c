@@ -84,8 +84,11 @@ void opd_print_status(FILE *out, const struct odb_window *totals, const struct o
 	opd_print_usage(out, &usage);
 	if (policy->max_size)
 		op_print_line(out, "Size limit: %s", op_format_size(policy->max_size).text);
+	bool is_short = policy->max_age < 86400 * OP_SECOND;
+
 	if (policy->max_age)
-		op_print_line(out, "Age limit: %.4g days", (double)policy->max_age / 86400e9);
+		op_print_line(out, "Age limit: %.4g %s", (double)policy->max_age / (is_short ? 60e9 : 86400e9),
+		              is_short ? "minutes" : "days");
 	OP_EACH(note, &totals->notes)
 		op_print_line(out, "Warning: %s", *note);
 	if (trouble)

@@ -259,7 +259,7 @@ static struct op_error *explain_empty(struct survey *survey)
 	if (survey->has_dependent)
 		return op_error_hint(
 			op_fail("no samples are in the program's own code: all are in its libraries or the kernel"),
-			"Leave out --exclude-dependent (-x), run it for longer, or raise --frequency.");
+			"Leave out --exclude-dependent (-x), run it for longer, or see the callers with opreport -c.");
 	if (!survey->has[ODB_APP]) {
 		OP_EACH(event, &survey->events.events) {
 			OP_FREE char *account = odb_event_account(event);
@@ -267,12 +267,13 @@ static struct op_error *explain_empty(struct survey *survey)
 			op_strings_take(&parts, op_format("%s: %s", event->name, account));
 		}
 		OP_FREE char *accounts = op_strings_join(&parts, "; ");
-		return op_error_hint(op_fail("nothing has been recorded: the %s holds no samples (%s)",
-		                             pp_spec_has_span(survey->spec) ? "span" : "session", accounts),
-		                     strstr(accounts, "outside --")
-		                             ? "Check that --pid or --image selects the workload; --pid takes no "
-		                               "children that were there before."
-		                             : "Let the profiler run while the workload does.");
+		return op_error_hint(
+			op_fail("nothing has been recorded: the %s holds no samples (%s)",
+		                pp_spec_has_span(survey->spec) ? "span" : "session", accounts),
+			strstr(accounts, "outside --")
+				? "Check that --pid, --cgroup or --image selects the workload; --pid takes no "
+				  "children that were there before."
+				: "Let the profiler run while the workload does.");
 	}
 	OP_EACH(event, &survey->events.events) {
 		OP_FREE char *name = event->period ? op_format("%s (count %" PRIu64 ")", event->name, event->period)

@@ -125,7 +125,9 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	if (self->source && !self->assembly && !annotation.heat.files.count && profile.rows.count)
 		return op_error_hint(op_fail("none of the selected samples has a source line; most are in %s",
 		                             profile.rows.items[0].binary->image->path),
-		                     "Build with -g or install the debug files, or use --assembly.");
+		                     profile.rows.items[0].binary->image->kind == ODB_KERNEL
+		                             ? "The kernel's lines need its vmlinux. opreport -c shows who called it."
+		                             : "Build with -g or install the debug files, or use --assembly.");
 	OP_TRY(write_output(self, &annotation, format));
 	pp_profile_advise(&profile, &tool->notes);
 	return pp_input_damage(&reader->side.input);

@@ -68,7 +68,7 @@ static size_t round_down(size_t bytes)
 }
 
 static struct op_error *fit_stacks(struct opd_plan *plan, const struct opd_config *config, size_t room,
-                                   struct odb_window *manifest)
+                                   const char *limit, struct odb_window *manifest)
 {
 	OP_TRY(opd_probe_user_stacks(plan->arch));
 	size_t wanted = config->stack_bytes ? config->stack_bytes / 8 * 8 : OPD_USUAL_STACK;
@@ -80,10 +80,10 @@ static struct op_error *fit_stacks(struct opd_plan *plan, const struct opd_confi
 	if (plan->stack_bytes < OP_MIN(wanted, MIN_STACK))
 		return op_error_hint(
 			op_fail("buffers of %s are too small for copies of stacks", op_format_size(room).text),
-			"Raise --max-memory or --buffer-size.");
+			"Raise %s.", limit);
 	if (plan->stack_bytes < wanted)
-		op_note(&manifest->notes, "only %s of each stack is copied, to fit --max-memory or --buffer-size",
-		        op_format_size(plan->stack_bytes).text);
+		op_note(&manifest->notes, "only %s of each stack is copied, to fit %s",
+		        op_format_size(plan->stack_bytes).text, limit);
 	return NULL;
 }
 
@@ -99,7 +99,11 @@ struct op_error *opd_plan_init(struct opd_plan *plan, const struct opd_config *c
 	*plan = (struct opd_plan){ .callgraph = config->callgraph,
 		                   .arch = op_arch_find(op_facts_get(&manifest->facts, "architecture")) };
 	if (plan->callgraph >= OPD_DWARF_STACKS) {
-		struct op_error *error = fit_stacks(plan, config, room, manifest);
+		struct op_error *error = fit_stacks(plan, config, room,
+		                                    lockable < config->max_memory / 2 && !config->buffer_size
+		                                            ? "the locked memory that ulimit -l allows"
+		                                            : "--max-memory or --buffer-size",
+		                                    manifest);
 
 		if (error && plan->callgraph == OPD_DWARF_STACKS)
 			return op_error_prefix(error, "--callgraph=dwarf");
