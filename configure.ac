@@ -86,7 +86,7 @@ AC_SUBST([JSON_LIBS])
 AC_SUBST([REPORT_LIBS])
 AC_SUBST([HTTP_LIBS])
 
-AC_CHECK_HEADERS([linux/landlock.h])
+AC_CHECK_HEADERS([linux/landlock.h linux/openat2.h])
 dnl libpfm4 is loaded when it is needed, which a static program cannot do.
 AS_CASE([$host_cpu/$enable_static], [x86_64/no|i?86/no], [
 	AC_CHECK_HEADERS([perfmon/pfmlib_perf_event.h], [], [AC_MSG_WARN([without libpfm4-dev, x86's events have no names])])

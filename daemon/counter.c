@@ -39,7 +39,7 @@ void opd_counter_init(struct opd_counter *counter, const struct opd_config *conf
 	bool sees_kernel = false;
 
 	OP_EACH(event, &manifest->events)
-		sees_kernel |= event->kernel && config->sampler != OPD_PTRACE;
+		sees_kernel |= event->kernel && config->sampler != OPD_PTRACE && !host->lacks_kernel_samples;
 	opd_kernel_init(&counter->kernel, host, keeper, config->vmlinux ? config->vmlinux : ODB_KALLSYMS_PATH,
 	                op_facts_get(&manifest->facts, "kernel"));
 	counter->kernel.wants_functions = arch && arch->chain == OP_BACK_CHAIN && config->callgraph;

@@ -9,7 +9,11 @@
 #include <libgen.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+#ifdef HAVE_LINUX_OPENAT2_H
+#include <linux/openat2.h>
+#endif
 
 enum { CHUNK_SIZE = 1 << 20 };
 
@@ -33,6 +37,19 @@ struct op_error *op_open_regular(int dir, const char *path, int flags, int *fd)
 	snprintf(self, sizeof(self), "/proc/self/fd/%d", handle);
 	*fd = open(self, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return *fd < 0 ? refused() : NULL;
+}
+
+struct op_error *op_open_in_root(int root, const char *path, int *fd)
+{
+#if defined HAVE_LINUX_OPENAT2_H && defined SYS_openat2
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	OP_CLOSE int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	OP_FREE char *self = op_format("/proc/self/fd/%d", handle);
+
+	if (handle >= 0)
+		return op_open_regular(AT_FDCWD, self, 0, fd);
+#endif
+	return op_open_regular(root, path + strspn(path, "/"), 0, fd);
 }
 
 struct op_error *op_open_parent(int dir, const char *path, mode_t create_mode, int *parent)

@@ -14,6 +14,9 @@
 
 /* Opens a regular file for reading. Never opens a FIFO or a device, whatever the path leads to. */
 struct op_error *op_open_regular(int dir, const char *path, int flags, int *fd);
+/* The same in another machine's root, where a link to an absolute path leads into it; if that finds nothing, out of it.
+ */
+struct op_error *op_open_in_root(int root, const char *path, int *fd);
 /*
  * Opens the directory that holds the last component of `path`, below `dir`, following no link and no
  * "..". Missing directories are made with `create_mode`, unless that is 0.

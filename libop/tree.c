@@ -18,7 +18,8 @@ static struct op_error *open_file(const struct op_tree *tree, const char *path, 
 	OP_CLOSE int parent = -1;
 
 	if (!top->confined)
-		return op_open_regular(top->fd, path + strspn(path, "/"), 0, fd);
+		return *tree->prefix ? op_open_in_root(top->fd, path, fd)
+		                     : op_open_regular(top->fd, path + strspn(path, "/"), 0, fd);
 	OP_TRY(op_open_parent(top->fd, path, 0, &parent));
 	return op_open_regular(parent, lbasename(path), O_NOFOLLOW, fd);
 }

@@ -34,15 +34,19 @@ static bool is_same_build(const struct op_identity *recorded, const struct op_id
 	return recorded->size >= OP_MIN(found->size, 20) && op_identity_equal(recorded, &padded);
 }
 
-static struct op_error *open_build(const struct opd_past_host *past, const char *path, const struct op_identity *wanted,
-                                   int *fd)
+/* `path` begins with `root`, unless that is NULL. */
+static struct op_error *open_build(const struct opd_past_host *past, const char *root, const char *path,
+                                   const struct op_identity *wanted, int *fd)
 {
 	const struct op_arch *arch = op_arch_find(op_facts_get(&past->file->facts, "architecture"));
 	OP_ELF struct op_elf *file = NULL;
 	OP_CLOSE int opened = -1;
 	struct op_identity found = { 0 };
+	OP_CLOSE int top = root ? open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 
-	OP_TRY(op_error_prefix(op_open_regular(AT_FDCWD, path, 0, &opened), "%s", path));
+	OP_TRY(op_error_prefix(root ? op_open_in_root(top, path + strlen(root), &opened)
+	                            : op_open_regular(AT_FDCWD, path, 0, &opened),
+	                       "%s", path));
 	/* What is no ELF file may be a JIT's log, and gives no names of its own. */
 	if (!op_failed(op_elf_create(opened, false, &file)) && arch && !op_arch_of_file(arch, file->header.e_machine))
 		return op_fail("%s is for another architecture", path);
@@ -76,10 +80,10 @@ static struct op_error *find_file(struct opd_past_host *past, const struct opd_m
 	OP_FREE char *path = op_format("%s%s", past->root ? past->root : "", map->path);
 	OP_FREE char *cached = wanted && !had_others ? cached_path(wanted, "elf") : NULL;
 	OP_CLOSE int fd = -1;
-	struct op_error *error = open_build(past, path, wanted, &fd);
+	struct op_error *error = open_build(past, past->root, path, wanted, &fd);
 
 	*opened = (struct opd_opened){ -1, .at_path = !error && !past->root, .literal = !error };
-	if (error && cached && !op_failed(open_build(past, cached, wanted, &fd)))
+	if (error && cached && !op_failed(open_build(past, NULL, cached, wanted, &fd)))
 		op_error_clear(&error);
 	OP_TRY(error);
 	if ((had_others || (!wanted && !past->root)) && !is_that_inode(past, fd, map))
@@ -111,7 +115,7 @@ static struct op_error *open_vdso(struct opd_host *host, uint32_t tid, const str
 	OP_FREE char *path =
 		id && !(arch && arch->word == 8 && map->start <= UINT32_MAX) ? cached_path(id, "vdso") : NULL;
 
-	return path && !op_failed(open_build(past, path, id, fd))
+	return path && !op_failed(open_build(past, NULL, path, id, fd))
 	               ? NULL
 	               : op_fail("the recording does not hold it, and perf's cache has no copy");
 }

@@ -171,8 +171,7 @@ static struct op_error *check_kind(const bool *has)
 	if (has[STAT])
 		return op_fail("it holds counts (perf stat record), not samples");
 	if (has[COMPRESSED])
-		return op_error_hint(op_fail("it is compressed (perf record -z)"),
-		                     "Unpack it with perf inject -i FILE -o NEW.");
+		return op_error_hint(op_fail("it is compressed (perf record -z)"), "Record without that option.");
 	if (has[DIRECTORY])
 		return op_error_hint(op_fail("it is part of a directory (perf record --threads)"),
 		                     "Record without that option.");
@@ -197,8 +196,7 @@ static struct op_error *check_magic(struct op_cursor *in)
 		return op_error_hint(op_fail("it is not a perf recording"),
 		                     "If it is packed, or the text of perf script, give the perf.data itself.");
 	if (op_read_uint(in, 8) == PIPE_HEADER)
-		return op_error_hint(op_fail("it was recorded to a pipe (perf record -o -)"),
-		                     "Make a file of it with perf inject -i - -o NEW.");
+		return op_error_hint(op_fail("it was recorded to a pipe (perf record -o -)"), "Record to a file.");
 	return NULL;
 }
 

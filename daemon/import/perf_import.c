@@ -80,6 +80,11 @@ static struct op_error *add_event(struct importer *self, struct op_event_catalog
 	recorded->layout.event = OPD_NO_EVENT;
 	if (recorded->type == PERF_TYPE_SOFTWARE && recorded->config == PERF_COUNT_SW_DUMMY)
 		return NULL;
+	if (recorded->layout.fields & PERF_SAMPLE_READ && !recorded->layout.period && !recorded->frequency) {
+		op_note(&self->manifest.notes,
+		        "%s is left out: perf only read its counter at another event's samples (:S)", name);
+		return NULL;
+	}
 	OP_EACH(known, &portable->table.events) {
 		struct op_event_spec other;
 
@@ -158,6 +163,7 @@ static struct op_error *survey(struct importer *self)
 	struct opd_record record;
 
 	self->sampled.start = UINT64_MAX;
+	self->past.host.lacks_kernel_samples = true;
 	for (struct op_cursor in = self->file.records; in.left;) {
 		const uint8_t *start = in.at;
 		bool is_useful = decode(self, &in, &record);
@@ -168,6 +174,8 @@ static struct op_error *survey(struct importer *self)
 			*OP_PUSH(&self->order) = (struct place){ record.time, start };
 		if (is_useful && record.type == OPD_SAMPLE) {
 			self->samples++;
+			self->past.host.lacks_kernel_samples &=
+				record.sample.mode == OPD_USER && !record.sample.stack.kernel_chain.left;
 			self->sampled = (struct odb_span){ OP_MIN(self->sampled.start, record.time),
 				                           OP_MAX(self->sampled.end, record.time) };
 		}
@@ -258,7 +266,8 @@ struct op_error *opd_import_perf(const struct opd_import *import)
 	note_paths(import->notes, &self.past.unverified,
 	           "taken from --root unchecked, for lack of a recorded build ID");
 	note_paths(import->notes, &self.past.missing,
-	           "no names for what was not found in its recorded build (give --root; opreport --why says more)");
+	           "no names for what was not found in its recorded build (import again, and give --root a directory "
+	           "that has it; opreport --why says more)");
 	op_note(import->notes, "%" PRIu64 " samples imported; opreport --session-dir=%s shows them", self.samples,
 	        import->session_dir);
 	return NULL;

@@ -55,7 +55,7 @@ struct opd_host {
 	bool shares_clock;
 
 	/* The rest is for a recording. Its records tell all there is to know of its tasks. */
-	bool is_recording;
+	bool is_recording, lacks_kernel_samples;
 	uint64_t (*read_clock)(const struct opd_host *host, clockid_t clock);
 	const char *without_kallsyms; /* why, if there is none */
 };

@@ -99,6 +99,15 @@ class Recordings(BoardChecks, Case):
         self.assertEqual(self.symbols(), {"leaf_b": 298, "(no symbols)": 102})
         self.assertIn("another build", self.tool("opreport", "--why").stdout)
 
+    def test_a_link_to_an_absolute_path_leads_into_the_root(self):
+        root = self.dir / "linked"
+        (root / "opt").mkdir(parents=True)
+        shutil.copytree(self.need_shared("recordings/e500/root/opt/demo"), root / "opt/demo-1", copy_function=shutil.copyfile)
+        (root / "opt/demo-1").chmod(0o755)
+        (root / "opt/demo").symlink_to("/opt/demo-1")
+        self.load("e500", "perf.data", f"--root={root}", "--keep-images=none")
+        self.assertLessEqual(set(PATHS), set(self.symbols(f"--root={root}")))
+
     def test_kallsyms_copied_from_a_serial_console(self):
         recording = self.need_shared("recordings/arc")
         (self.dir / "names").write_bytes(b"\xef\xbb\xbf# cat /proc/kallsyms\r\n" + (recording / "kallsyms").read_bytes().replace(b"\n", b"\r\n"))
@@ -160,6 +169,12 @@ class ThisMachine(BoardChecks, DaemonCase):
         self.named("board", "impostor", "-Wl,--build-id=none")
         self.tool("opimport", "perf.data")
         self.assertEqual(list(self.symbols("-x", "board")), ["(no symbols)"])
+
+    def test_a_counter_that_was_only_read_is_left_out_by_name(self):
+        self.run_command("perf", "record", "--no-buildid-cache", "-e", "{cpu-clock,page-faults}:uS", "-o", "group.data", self.named("a", "alpha"), "0.1")
+        self.assertIn("page-faults is left out", self.tool("opimport", "group.data").stderr)
+        self.assertEqual([event["name"] for event in self.report()["events"]], ["cpu-clock"])
+        self.assertGreater(self.symbols()["alpha"], 0)
 
     def test_other_kinds_of_file_are_refused_by_name(self):
         self.perf_record("-z", "-o", "packed", seconds="0.01")
