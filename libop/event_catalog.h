@@ -9,6 +9,8 @@ struct op_event_catalog {
 	char *cpu_type; /* may be set first, to overrule detection */
 	struct op_event_table table;
 	bool is_complete;
+	bool is_elsewhere; /* may be set too: an event of a PMU that this kernel lacks is then checked, and not encoded
+	                    */
 };
 
 #define OP_EVENT_CATALOG OP_AUTO(op_event_catalog_deinit)

@@ -162,7 +162,10 @@ struct op_error *op_event_spec_parse(struct op_event_catalog *catalog, const cha
 		return op_error_hint(op_fail_usage("'%s' is no count for %s, which needs a number of at least %" PRIu64,
 		                                   field[COUNT], event->name, minimum),
 		                     "COUNT is the number of events between samples; --frequency sets a rate.");
-	OP_TRY(encode(event, field[MASK], spec));
+	if (catalog->is_elsewhere && event->family == OP_EVENT_SYSFS && !event->terms && !op_pmu_exists(event->pmu))
+		OP_TRY(choose_mask(event, field[MASK], spec, &(const struct op_mask_entry *){ NULL }));
+	else
+		OP_TRY(encode(event, field[MASK], spec));
 	OP_TRY(parse_switch("KERNEL", field[KERNEL], &spec->kernel));
 	OP_TRY(parse_switch("USER", field[USER], &spec->user));
 	if (!spec->kernel && !spec->user)

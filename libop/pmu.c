@@ -106,6 +106,13 @@ static struct op_error *apply_terms(const char *pmu, const char *terms, const st
 	return NULL;
 }
 
+bool op_pmu_exists(const char *pmu)
+{
+	OP_FREE char *type = read_attribute(pmu, ".", "type");
+
+	return type;
+}
+
 struct op_error *op_pmu_encode(const char *pmu, const char *terms, struct op_encoding *encoding)
 {
 	OP_FREE char *type = read_attribute(pmu, ".", "type");

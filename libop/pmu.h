@@ -14,6 +14,7 @@ struct op_encoding {
 
 /* Appends each PMU's named events, as "PMU/NAME/". */
 void op_pmu_add_events(struct op_event_table *table);
+bool op_pmu_exists(const char *pmu);
 /* `terms` is a comma list of an event's name, FIELD=VALUE, and FIELD for 1. */
 struct op_error *op_pmu_encode(const char *pmu, const char *terms, struct op_encoding *encoding);
 /* False unless the PMU says that it serves some CPUs only, as each kind of core's does where cores differ. */

@@ -245,6 +245,7 @@ static struct op_error *run(struct op_tool *tool, void *context)
 		list_cpu_types();
 		return NULL;
 	}
+	catalog.is_elsewhere = self->cpu_type && format != JSON; /* which has the encodings */
 	OP_TRY(self->cpu_type && !questions ? op_cpu_events_load(catalog.cpu_type, &catalog.table)
 	                                    : op_event_catalog_complete(&catalog));
 	if (self->get_cpu_type)

@@ -131,6 +131,10 @@ class OtherMachines(DaemonCase):
                 found = json.loads(self.run_command("ophelp", "-c", table, "-e", "--format=json", *names[first:first + 32], prefix=chip).stdout)["events"]
                 self.assertEqual([event["config"] for event in found], list(range(first, min(first + 32, len(names)))))
 
+    def test_arcs_conditions_are_checked_without_a_chip(self):
+        self.run_command("ophelp", "-c", "arc/hs", "-e", "dclm:100000", "crun")
+        self.assertIn("at least 500", self.run_command("ophelp", "-c", "arc/hs", "-e", "dclm:1", status=2).stderr)
+
     def test_a_condition_that_the_chip_lacks_is_refused(self):
         self.assertIn((0, RAW, 0x23, 0), self.opened("--cpu-type=arc/hs", "--event=dclm", prefix=self.fake_pmus(ARC)))
         self.refused("opctl", "--start", "--cpu-type=arc/hs", "--event=iall", prefix=self.fake_pmus(ARC), status=2, saying="arc_pct has no event or field 'iall'")
