@@ -136,6 +136,12 @@ uint64_t odb_event_total(const struct odb_event *event, enum odb_tally_kind kind
 char *odb_event_account(const struct odb_event *event);
 void odb_event_deinit(struct odb_event *event);
 
+/* What follows its name where that is not enough. */
+static inline const char *odb_event_mode(const struct odb_event *event)
+{
+	return !event->kernel ? ":user" : !event->user ? ":kernel" : "";
+}
+
 enum odb_merge {
 	ODB_SUM,   /* different windows */
 	ODB_UNION, /* two parts of the same window: what both hold counts once */

@@ -179,7 +179,7 @@ uint64_t pp_event_count(const struct pp_event *event)
 
 const char *pp_event_mode(const struct pp_event *event)
 {
-	return !event->first->kernel ? ":user" : !event->first->user ? ":kernel" : "";
+	return odb_event_mode(event->first);
 }
 
 char *pp_column_name(const struct pp_columns *columns, size_t column)

@@ -192,9 +192,12 @@ bool pp_spec_wants_event(const struct pp_spec *spec, const struct odb_event *eve
 	/* On POWER, OProfile added the number of a group of counters. */
 	const char *group = strstr(event->name, "_GRP");
 	OP_FREE char *bare = group ? xstrndup(event->name, group - event->name) : NULL;
+	OP_FREE char *with_mode =
+		spec->texts[PP_EVENT].count ? op_format("%s%s", event->name, odb_event_mode(event)) : NULL;
 
 	OP_EACH(name, &spec->texts[PP_EVENT])
-		named |= op_same_event_name(*name, event->name) || (bare && op_same_event_name(*name, bare));
+		named |= op_same_event_name(*name, event->name) || op_same_event_name(*name, with_mode) ||
+		         (bare && op_same_event_name(*name, bare));
 	return named && allows(spec, PP_COUNT, event->period) && allows(spec, PP_UNIT_MASK, event->unit_mask);
 }
 

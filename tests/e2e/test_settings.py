@@ -122,6 +122,7 @@ class Events(DaemonCase):
         for row in self.report("loads")["rows"]:
             self.assertEqual(row["samples"][row["image"] == "/proc/kallsyms"], 0, row)
         self.assertGreater(min(event["samples"] for event in self.report("loads")["events"]), 20)
+        self.assertEqual({row["image"] for row in self.report("loads", "event:cpu-clock:kernel")["rows"]}, {"/proc/kallsyms"})
 
     def test_every_sample_is_stored_or_counted_as_lost(self):
         faults, program = 200000, self.build("loads.c", "loads")
