@@ -17,13 +17,13 @@ enum { BLOCK = 1 << 16, MAX_MEMBERS = 1 << 20 };
 
 /* Loaded on demand: with the XML and ICU libraries that it needs, it took a tenth of the time of a report by symbol. */
 #define LIBARCHIVE "libarchive.so.13"
-#define FUNCTIONS(X)                                                                                        \
-	X(entry_filetype)                                                                                   \
-	X(entry_mtime)                                                                                      \
-	X(entry_pathname) X(entry_perm) X(entry_size) X(error_string) X(read_data) X(read_free) X(read_new) \
-		X(read_next_header) X(read_open_filename) X(read_open_memory) X(read_support_filter_bzip2)  \
-			X(read_support_filter_gzip) X(read_support_filter_xz) X(read_support_filter_zstd)   \
-				X(read_support_format_raw) X(read_support_format_tar)
+/* clang-format off */
+#define FUNCTIONS(X) \
+	X(entry_filetype) X(entry_mtime) X(entry_pathname) X(entry_perm) X(entry_size) X(error_string) X(read_data) \
+	X(read_free) X(read_new) X(read_next_header) X(read_open_filename) X(read_open_memory) \
+	X(read_support_filter_bzip2) X(read_support_filter_gzip) X(read_support_filter_xz) \
+	X(read_support_filter_zstd) X(read_support_format_raw) X(read_support_format_tar)
+/* clang-format on */
 #define DECLARE(name) __typeof__(archive_##name) *(name);
 #define LOAD(name) libarchive.name = dlsym(library, "archive_" #name);
 
