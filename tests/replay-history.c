@@ -118,7 +118,7 @@ static struct op_error *run(struct op_tool *tool, void *context)
 	OP_TRY(boot(self));
 	for (char line[128]; fgets(line, sizeof(line), stdin);)
 		OP_TRY(obey(self, line));
-	return NULL;
+	return self->past.missing.count ? op_fail("the pipeline could not open %s", self->program) : NULL;
 }
 
 int main(int argc, const char **argv)
@@ -130,7 +130,7 @@ int main(int argc, const char **argv)
 
 	opd_options_init(&self.options);
 	opd_options_prepare(argc, argv);
-	opd_past_host_init(&self.past, &self.nothing, "");
+	opd_past_host_init(&self.past, &self.nothing, "/");
 	int status = op_tool_main(&tool, argc, argv, run, &self);
 
 	opd_replay_deinit(&self.replay);

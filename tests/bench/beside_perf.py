@@ -126,5 +126,7 @@ def cpus(bench: Bench) -> None:
     seconds, session = 10, bench.fresh("session")
     used = float(output_of("replay-cpus", f"--session-dir={session}", "--max-memory=8G", perf.path, 256, 997, seconds))
     event = Daemon(session).report()["events"][0]
+    if event["incidents"].get("stack cut", 0) > event["stored"] / 2:
+        raise SystemExit("most stacks were not unwound, so the time would mean nothing")
     bench.say("samples", f"{event['stored']:9} stored, {event['incidents'].get('stack cut', 0)} with a cut stack")
     bench.say("CPU", f"{100 * used / seconds:9.1f} % of one", "one thread keeps up", used < seconds)

@@ -82,7 +82,7 @@ static struct op_error *prepare(struct machine *self, const char *path)
 	OP_TRY(opd_config_init(&self->config, &settings));
 	OP_TRY(op_read_file(AT_FDCWD, path, SIZE_MAX, &self->bytes));
 	OP_TRY(opd_perf_file_init(&self->file, self->bytes.items, self->bytes.count));
-	opd_past_host_init(&self->past, &self->file, "");
+	opd_past_host_init(&self->past, &self->file, "/");
 	OP_EACH(fact, &self->file.facts)
 		op_facts_set(&self->manifest.facts, fact->name, fact->value);
 	odb_window_add_event(&self->manifest,
