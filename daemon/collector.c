@@ -108,10 +108,12 @@ static bool drain(struct opd_collector *collector)
 static void submit(struct opd_collector *collector, struct opd_request request)
 {
 	struct opd_sink sink = opd_recorder_sink(collector->recorder);
+	/* What happens while the rings are drained may show only in the next drain. */
+	uint64_t known_until = opd_host_now(&collector->broker.host);
 
 	drain(collector);
 	collector->source->settle(collector->source, &sink);
-	opd_recorder_submit(collector->recorder, &request);
+	opd_recorder_submit(collector->recorder, &request, known_until);
 }
 
 static bool stop(struct opd_collector *collector, struct opd_request request)

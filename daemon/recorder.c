@@ -149,7 +149,7 @@ static void submit_accounts(struct opd_recorder *recorder, struct opd_request *r
 	opd_keeper_submit(recorder->keeper, &accounts, request);
 }
 
-void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *request)
+void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *request, uint64_t known_until)
 {
 	struct odb_window *window = &recorder->counter.batch.window;
 
@@ -161,9 +161,9 @@ void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *requ
 		return;
 	}
 	if (recorder->hits)
-		opd_hits_flush(recorder->hits, request->verb == OPD_STOP);
+		opd_hits_flush(recorder->hits, request->verb == OPD_STOP, known_until);
 	if (recorder->off_cpu)
-		opd_off_cpu_flush(recorder->off_cpu, opd_host_now(recorder->counter.files.host));
+		opd_off_cpu_flush(recorder->off_cpu, known_until);
 	opd_tasks_settle_jits(
 		&recorder->counter.tasks, true,
 		&(struct opd_jit_sink){ &recorder->counter.batch.window, opd_count_store, &recorder->counter });

@@ -23,7 +23,10 @@ struct opd_sink opd_recorder_sink(struct opd_recorder *recorder);
 void opd_recorder_tick(struct opd_recorder *recorder);
 /* Whether the stacks take so much memory that the window should be sealed early. */
 bool opd_recorder_is_full(const struct opd_recorder *recorder);
-/* Hands the keeper all samples so far, with a request whose content it takes over. */
-void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *request);
+/*
+ * Hands the keeper all samples so far, with a request whose content it takes over. Waits that go on are counted up to
+ * `known_until`, a time before which every record has been taken; 0 if there is none.
+ */
+void opd_recorder_submit(struct opd_recorder *recorder, struct opd_request *request, uint64_t known_until);
 
 #endif

@@ -25,7 +25,7 @@ struct op_error *opd_replay_feed(struct opd_replay *replay, const struct opd_rec
 
 struct op_error *opd_replay_seal(struct opd_replay *replay)
 {
-	opd_recorder_submit(replay->recorder, &(struct opd_request){ .verb = OPD_DUMP, .client = -1 });
+	opd_recorder_submit(replay->recorder, &(struct opd_request){ .verb = OPD_DUMP, .client = -1 }, 0);
 	return opd_keeper_wait(replay->keeper) ? NULL : op_fail("the samples could not be written");
 }
 

@@ -272,10 +272,10 @@ void opd_hits_take(struct opd_hits *hits, const struct opd_record *record)
 	}
 }
 
-void opd_hits_flush(struct opd_hits *hits, bool is_last)
+void opd_hits_flush(struct opd_hits *hits, bool is_last, uint64_t now)
 {
 	if (is_last) {
-		hits->now = opd_host_now(hits->counter->files.host);
+		hits->now = OP_MAX(hits->now, now);
 		opd_by_thread_visit(&hits->stories, finish_story, hits);
 	}
 	opd_count_tally(hits->counter, hits->probes->hit_event, ODB_INCIDENT, ODB_PROBE_HIT, hits->hits);

@@ -12,8 +12,8 @@ struct opd_hits *opd_hits_create(struct opd_counter *counter, const struct opd_p
 void opd_hits_destroy(struct opd_hits *hits);
 /* Takes any record, before the tracking does. */
 void opd_hits_take(struct opd_hits *hits, const struct opd_record *record);
-/* Call it before a batch ends. At the last, calls that are under way are given up. */
-void opd_hits_flush(struct opd_hits *hits, bool is_last);
+/* Call it before a batch ends. At the last, calls that are under way are given up at `now`. */
+void opd_hits_flush(struct opd_hits *hits, bool is_last, uint64_t now);
 /* Forgets the threads that have gone. */
 void opd_hits_sweep(struct opd_hits *hits);
 

@@ -129,6 +129,17 @@ class OffCpu(WaitChecks, DaemonCase):
             self.tool("opreport", f"--format={format}", "-o", "out", "event:off-cpu", program)
             self.assertGreater(os.path.getsize(self.dir / "out"), 300)
 
+    def test_a_collector_that_is_held_up_counts_no_time_twice(self):
+        if int(os.uname().release.split(".")[0]) < 6:
+            self.skipTest("before Linux 6.0 the collector makes no read that could be held up")
+        program = self.build("waits.c", "waits")
+        env = {"LD_PRELOAD": str(self.build("slow_reads.c", "slow_reads.so", "-shared", "-fPIC")), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        done = self.tool("operf", "--off-cpu", "--window=100ms", program, "blocked", "50", env=env)
+        self.assertIn("held up", next(self.session.rglob("log")).read_text())
+        truth, times = truth_in(done.stdout), self.blocked_in(program)
+        for name in ["asleep", "reading"]:
+            self.assert_time(times[name], truth[name][1])
+
     def test_waiting_for_a_cpu_is_not_blocking(self):
         program = self.named("busy", "spin")
         self.tool("operf", "--off-cpu", "taskset", "-c", str(min(os.sched_getaffinity(0))), "sh", "-c", f"{program} 0.3 & {program} 0.3; wait")

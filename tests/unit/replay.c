@@ -94,7 +94,7 @@ static void boot(struct machine *machine)
 
 static void shut_down(struct machine *machine)
 {
-	opd_recorder_submit(machine->recorder, &(struct opd_request){ .verb = OPD_STOP, .client = -1 });
+	opd_recorder_submit(machine->recorder, &(struct opd_request){ .verb = OPD_STOP, .client = -1 }, 0);
 	assert_true(opd_keeper_wait(machine->keeper));
 	opd_recorder_destroy(machine->recorder);
 	opd_keeper_destroy(machine->keeper);
