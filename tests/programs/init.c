@@ -73,6 +73,17 @@ static int print_file(const char *path, const struct stat *status, int kind, str
 	return fclose(file);
 }
 
+/* The kernel lowers this limit whenever the emulator stalls in an interrupt, and would leave it so for later jobs. */
+static void restore_sample_rate(void)
+{
+	FILE *setting = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "w");
+
+	if (!setting)
+		return;
+	fputs("100000\n", setting);
+	fclose(setting);
+}
+
 int main(void)
 {
 	FILE *jobs = fopen("/jobs", "r");
@@ -87,6 +98,7 @@ int main(void)
 	while (jobs && fgets(line, sizeof(line), jobs)) {
 		int status = 0;
 
+		restore_sample_rate();
 		printf("@job %s", line);
 		line[strcspn(line, "\n")] = 0;
 		if (*line == '&')
