@@ -96,7 +96,7 @@ static void check_limits(struct opd_check *check)
 	long needed = 2 * sysconf(_SC_NPROCESSORS_ONLN) + SPARE_DESCRIPTORS, descriptors = sysconf(_SC_OPEN_MAX);
 
 	opd_check_line(check, rate < OPD_DEFAULT_FREQUENCY ? OPD_LIMITED : OPD_FINE, "sample rate",
-	               "Give a --frequency within it, or raise the setting.",
+	               "The default rate gives way to it. Raise the setting for more.",
 	               "up to %ld Hz (kernel.perf_event_max_sample_rate)", rate);
 	opd_check_line(check, OPD_FINE, "locked memory", NULL,
 	               "%ld KiB a CPU without CAP_IPC_LOCK (kernel.perf_event_mlock_kb)", locked);

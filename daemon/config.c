@@ -122,6 +122,7 @@ static struct op_error *apply(struct opd_config *config, enum opd_setting settin
 		config->sampler = choice;
 		return NULL;
 	case OPD_SET_FREQUENCY:
+		config->has_frequency = true;
 		return op_parse_range(value, 1, MAX_FREQUENCY, &config->frequency);
 	case OPD_SET_SEPARATE:
 		return add_separations(config, value);

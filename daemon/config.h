@@ -27,6 +27,7 @@ struct opd_config {
 	struct op_event_catalog catalog;
 	struct op_event_specs events; /* none: cycles, else the timer */
 	uint64_t frequency;
+	bool has_frequency; /* whether it was given */
 	enum opd_callgraph callgraph;
 	uint64_t depth;       /* of a stack, at most */
 	uint64_t stack_bytes; /* 0: as much as fits */

@@ -88,29 +88,39 @@ static struct op_error *open_cpu(struct opd_channels *channels, unsigned cpu, op
 	return NULL;
 }
 
-static struct op_error *check_event(const struct opd_channels *channels, const struct op_event_spec *spec)
+/* A kernel lowers its limit by itself when its interrupts take long, so the default gives way to it. */
+static struct op_error *choose_frequency(const struct opd_config *config, struct odb_window *manifest,
+                                         uint64_t *frequency)
 {
 	long limit = op_kernel_setting("perf_event_max_sample_rate", LONG_MAX);
 
-	if (!spec->count && channels->config->frequency > (uint64_t)limit)
+	*frequency = OP_MIN(config->frequency, (uint64_t)limit);
+	if (*frequency == config->frequency)
+		return NULL;
+	if (config->has_frequency || !*frequency)
 		return op_error_hint(op_fail("cannot sample at %" PRIu64
 		                             " Hz: kernel.perf_event_max_sample_rate is %ld",
-		                             channels->config->frequency, limit),
+		                             config->frequency, limit),
 		                     "Lower --frequency, or raise that setting.");
-	return spec->user || !channels->features.user_only ? NULL : opd_perf_explain(EACCES, "the kernel");
+	op_note(&manifest->notes, "the rate is below the default, since kernel.perf_event_max_sample_rate is %ld",
+	        limit);
+	return NULL;
 }
 
 static struct op_error *add_event(struct opd_channels *channels, struct op_event_spec spec, size_t cpus,
                                   struct odb_window *manifest)
 {
 	struct odb_event event;
+	uint64_t frequency = channels->config->frequency;
 
-	OP_TRY(check_event(channels, &spec));
+	OP_TRY(spec.count ? NULL : choose_frequency(channels->config, manifest, &frequency));
+	if (!spec.user && channels->features.user_only)
+		return opd_perf_explain(EACCES, "the kernel");
 	spec.kernel &= !channels->features.user_only;
-	struct perf_event_attr attr = opd_sampling_attr(&spec, channels->config->frequency, &channels->features);
+	struct perf_event_attr attr = opd_sampling_attr(&spec, frequency, &channels->features);
 
 	opd_plan_apply(&channels->plan, &attr);
-	opd_describe_event(&spec, channels->config->frequency, &event);
+	opd_describe_event(&spec, frequency, &event);
 	struct opd_event_recipe *recipe = add_recipe(
 		channels, OPD_SAMPLING, attr, event.name,
 		(struct opd_perf_layout){ .period = event.period, .event = odb_window_add_event(manifest, &event) });

@@ -20,6 +20,15 @@ class Check(DaemonCase):
         self.assertEqual(found["uprobes"].startswith("ok"), Path("/sys/bus/event_source/devices/uprobe").exists())
         self.assertRegex(self.findings(env=self.fake_kernel("no-pmu"))["PMU"], "^warn .*no PMU")
 
+    def test_a_lowered_sample_rate_holds_the_default_and_refuses_a_given_one(self):
+        (self.dir / "limit").write_text("250\n")
+        slow = self.machine_with({"/proc/sys/kernel/perf_event_max_sample_rate": self.dir / "limit"})
+        program = self.named("busy", "spin")
+        self.refused("operf", "--frequency=997", program, "1", prefix=slow, saying="at 997 Hz: kernel.perf_event_max_sample_rate is 250")
+        self.assertRegex(self.tool("operf", program, "1", prefix=slow).stderr, "below the default, since kernel.perf_event_max_sample_rate is 250")
+        self.assertIn(" at 250 Hz", self.tool("opreport").stdout)
+        self.assert_spun(self.symbols(program)["spin"], 1, rate=250)
+
     def test_no_perf_events_is_not_no_permission(self):
         self.assertRegex(self.findings(env=self.fake_kernel("enosys"), status=1)["perf events"], "^FAIL .*this kernel has no perf events$")
         if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 0:
