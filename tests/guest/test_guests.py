@@ -39,7 +39,7 @@ class Booted(BoardChecks):
             "type": "ophelp --get-cpu-type",
             **recording("dwarf", f"--event={cls.event} --callgraph"),
             **recording("fp", "--event=cpu-clock --callgraph=fp --frequency=499"),
-            "ptrace": "operf -d /out/ptrace --sampler=ptrace --callgraph board 2",
+            "ptrace": "operf -d /out/ptrace --sampler=ptrace --callgraph board 8",  # an emulated CPU may yield only 50 samples a second
             "job": "& board 3",
             "attach": "operf -d /out/attach --sampler=ptrace --pid=JOB",
             "job's end": "wait",
@@ -117,7 +117,7 @@ class AArch64(Booted, Probed, Case):
     architecture, console, cpu_type, event = "aarch64", "ttyAMA0", "arm/armv8-ca57", "CPU_CYCLES"
     objdump = ["aarch64-linux-gnu-objdump"]
     more_jobs = {**Probed.probe_jobs, **recording("narrow", "--event=armv8_pmuv3/cpu_cycles/ --callgraph", "narrow 2.5"),
-                 "narrow ptrace": "operf -d /out/narrow-ptrace --sampler=ptrace --callgraph narrow 3",
+                 "narrow ptrace": "operf -d /out/narrow-ptrace --sampler=ptrace --callgraph narrow 8",
                  "offline at first": f"> {ONLINE} 0",
                  "start hotplug": "opctl --session-dir=/out/hotplug --start --event=cpu-clock --separate=cpu",
                  "online": f"> {ONLINE} 1", "moment": "@0 board 0.5", "run hotplug": "@1 first 0.5",
