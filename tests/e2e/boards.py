@@ -16,9 +16,18 @@ class BoardChecks:
         lines = self.tool("opreport", "--format=folded", *self.where, *arguments).stdout.splitlines()
         return collections.Counter({line.rpartition(" ")[0]: int(line.rpartition(" ")[2]) for line in lines})
 
+    def weights(self, *arguments):
+        """By symbol. A sampler that is throttled takes fewer samples, of more weight."""
+        weights = collections.Counter()
+        for row in self.report("-l", *self.where, *arguments)["rows"]:
+            weights[row["symbol"]] += sum(row["weight"])
+        return weights
+
     def assert_split(self, *arguments):
-        symbols = self.symbols(*self.where, *arguments)
-        self.assert_share(symbols["leaf_b"], symbols["leaf_a"] + symbols["leaf_b"], 0.75, slack=0.08)
+        symbols, weights = self.symbols(*self.where, *arguments), self.weights(*arguments)
+        count = symbols["leaf_a"] + symbols["leaf_b"]
+        self.assertGreater(count, 0)
+        self.assert_share(count * weights["leaf_b"] / (weights["leaf_a"] + weights["leaf_b"]), count, 0.75, slack=0.08)
 
     def assert_paths(self, *arguments, whole=True):
         """No sample in a leaf has another path than the true one."""

@@ -13,8 +13,7 @@ class Ptrace(BoardChecks, DaemonCase):
         return self.tool("operf", "--sampler=ptrace", "--callgraph", *command, **options)
 
     def seconds_in(self, symbols):
-        """On a slow machine it takes fewer samples, of more weight."""
-        return sum(row["weight"][0] for row in self.report("-l", "-i", symbols)["rows"]) / 1e9
+        return self.weights("-i", symbols).total() / 1e9
 
     @staticmethod
     def tracer_of(process):
@@ -24,7 +23,7 @@ class Ptrace(BoardChecks, DaemonCase):
         self.assertIn("sampling by ptrace", self.trace(self.build("board.c", "board"), "1").stderr)
         self.assert_split()
         self.assert_paths()
-        self.assert_spun(sum(self.symbols().values()), 1, rate=997)
+        self.assert_spun(self.weights().total() / 1e9, 1, rate=1)
 
     def test_threads_that_share_a_cpu_count_for_their_own_time_and_sleepers_not_at_all(self):
         self.trace("sh", "-c", f"sleep 0.3; taskset -c {min(os.sched_getaffinity(0))} {self.build('split.c', 'split')} 0.3 4")
@@ -40,7 +39,7 @@ class Ptrace(BoardChecks, DaemonCase):
     def test_a_library_that_takes_anothers_place_gets_its_own_samples(self):
         self.trace(self.build("loader.c", "loader"), "0.2", self.library("liba.so", "in_a"), self.library("libb.so", "in_b"))
         for name in ["in_a", "in_b"]:
-            self.assert_spun(self.symbols()[name], 0.2, rate=997)
+            self.assert_spun(self.seconds_in(name), 0.2, rate=1)
 
     def test_signals_and_job_control_are_unharmed(self):
         self.assertEqual(self.trace("--frequency=4000", self.build("signals.c", "signals"), "2000", status=42).stdout, "unharmed\n")
@@ -64,7 +63,7 @@ class Ptrace(BoardChecks, DaemonCase):
             self.assertNotEqual(self.tracer_of(other), 0)
         self.assertEqual(self.tracer_of(other), 0)
         self.finish(other)
-        self.assert_spun(self.symbols()["alpha"], 0.3, rate=997)
+        self.assert_spun(self.seconds_in("alpha"), 0.3, rate=1)
 
     def test_a_process_outlives_a_killed_daemon(self):
         process = self.spawn(self.named("a", "alpha"), "1")

@@ -89,8 +89,8 @@ class Booted(BoardChecks):
 
     def test_ptrace_samples_a_running_process(self):
         self.use("attach", "attach", "job's end")
-        symbols = self.symbols(*self.where)
-        self.assertGreater(symbols["leaf_b"], 0.6 * sum(symbols.values()))
+        weights = self.weights()
+        self.assertGreater(weights["leaf_b"], 0.6 * weights.total())
 
     def test_ptrace_passes_signals_through(self):
         self.assertEqual(self.jobs["signals"].status, 42, self.jobs["signals"].output)
