@@ -147,7 +147,12 @@ class Starting(DaemonCase):
         self.run_command("opctl", "--start", f"--session-dir={disk}/session", "--event=cpu-clock", "--frequency=4000", **inside)
         self.tool("opctl", "--dump")
         filler = self.session.parent / "filler"
-        self.run_command("dd", "if=/dev/zero", f"of={filler}", "bs=4096", status=1)
+        # A binary that the daemon is copying just then gives its room back when the copy fails.
+        sizes = []
+        while len(sizes) < 2 or sizes[-1] != sizes[-2]:
+            self.run_command("dd", "if=/dev/zero", f"of={filler}", "bs=4096", "oflag=append", "conv=notrunc", status=1)
+            sizes.append(filler.stat().st_size)
+            self.tool("opctl", "--status")  # answered after the copies
 
         self.run_command(program, "0.3")
         self.refused("opctl", "--dump", saying="no space left.*holds the samples")
