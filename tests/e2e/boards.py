@@ -18,10 +18,7 @@ class BoardChecks:
 
     def weights(self, *arguments):
         """By symbol. A sampler that is throttled takes fewer samples, of more weight."""
-        weights = collections.Counter()
-        for row in self.report("-l", *self.where, *arguments)["rows"]:
-            weights[row["symbol"]] += sum(row["weight"])
-        return weights
+        return self.symbols(*self.where, *arguments, field="weight")
 
     def assert_split(self, *arguments):
         symbols, weights = self.symbols(*self.where, *arguments), self.weights(*arguments)

@@ -78,10 +78,10 @@ class Case(unittest.TestCase):
     def report(self, *arguments, tool="opreport", **options):
         return json.loads(self.tool(tool, "--format=json", *arguments, **options).stdout)
 
-    def count_by(self, key, *arguments, **options):
+    def count_by(self, key, *arguments, field="samples", **options):
         counts = collections.Counter()
         for row in self.report(*arguments, **options)["rows"]:
-            counts[key(row)] += sum(row["samples"])
+            counts[key(row)] += sum(row[field])
         return counts
 
     def symbols(self, *arguments, **options):
@@ -204,9 +204,13 @@ class DaemonCase(Case):
         with self.recording(*settings):
             return self.finish(process)
 
-    def fake_kernel(self, kind):
-        shim = self.build("fake_kernel.c", "fake_kernel.so", "-shared", "-fPIC")
-        return {"LD_PRELOAD": str(shim), "FAKE_KERNEL": kind, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    def preloading(self, *names):
+        """The environment that preloads those of the test programs."""
+        shims = [str(self.build(f"{name}.c", f"{name}.so", "-shared", "-fPIC")) for name in names]
+        return {"LD_PRELOAD": " ".join(shims), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+    def fake_kernel(self, kind, *more_shims):
+        return {**self.preloading("fake_kernel", *more_shims), "FAKE_KERNEL": kind}
 
     def machine_with(self, mounts):
         """A prefix for a command that sees, at each path, the file or directory that it maps to."""

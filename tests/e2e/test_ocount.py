@@ -35,9 +35,7 @@ class Ocount(DaemonCase):
         return ocount
 
     def shared(self, shares, kernel=None):
-        env = self.fake_kernel(kernel or "pmu")
-        env["LD_PRELOAD"] += f" {self.build('shared_pmu.c', 'shared_pmu.so', '-shared', '-fPIC')}"
-        return {**env, "FAKE_SHARES": shares}
+        return {**self.fake_kernel(kernel or "pmu", "shared_pmu"), "FAKE_SHARES": shares}
 
     def test_a_command_and_its_children_by_mode(self):
         found = self.brief("-e", "page-faults,page-faults:0:0:1", "--event=page-faults:0x0:1:0", "sh", "-c", f"for i in 1 2; do ./faults {PAGES} 1500; done")

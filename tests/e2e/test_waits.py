@@ -116,14 +116,16 @@ class Locks(ProbeCase):
 
 
 class OffCpu(WaitChecks, DaemonCase):
+    def assert_blocked(self, output, program):
+        truth, times = truth_in(output), self.blocked_in(program)
+        for name in ["asleep", "reading"]:
+            self.assert_time(times[name], truth[name][1])
+
     def test_blocked_time_is_the_programs_own(self):
         program = self.build("waits.c", "waits")
         for record in [lambda: self.tool("operf", "--off-cpu", program, "blocked"),
                        lambda: self.tool("opctl", "--reset") and self.record(program, "blocked", settings=["--off-cpu", "--window=100ms"])]:
-            truth = truth_in(record().stdout)
-            times = self.blocked_in(program)
-            for name in ["asleep", "reading"]:
-                self.assert_time(times[name], truth[name][1])
+            self.assert_blocked(record().stdout, program)
         self.assertEqual(self.report("-l", "event:off-cpu", program)["events"][0]["name"], "off-cpu")
         for format in ["svg", "pprof", "html"]:
             self.tool("opreport", f"--format={format}", "-o", "out", "event:off-cpu", program)
@@ -133,12 +135,9 @@ class OffCpu(WaitChecks, DaemonCase):
         if int(os.uname().release.split(".")[0]) < 6:
             self.skipTest("before Linux 6.0 the collector makes no read that could be held up")
         program = self.build("waits.c", "waits")
-        env = {"LD_PRELOAD": str(self.build("slow_reads.c", "slow_reads.so", "-shared", "-fPIC")), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-        done = self.tool("operf", "--off-cpu", "--window=100ms", program, "blocked", "50", env=env)
-        self.assertIn("held up", next(self.session.rglob("log")).read_text())
-        truth, times = truth_in(done.stdout), self.blocked_in(program)
-        for name in ["asleep", "reading"]:
-            self.assert_time(times[name], truth[name][1])
+        done = self.tool("operf", "--off-cpu", "--window=100ms", program, "blocked", "50", env=self.preloading("slow_reads"))
+        self.assertIn("held up", (self.session / "opscope/log").read_text())
+        self.assert_blocked(done.stdout, program)
 
     def test_waiting_for_a_cpu_is_not_blocking(self):
         program = self.named("busy", "spin")
