@@ -78,7 +78,7 @@ class Processes(DaemonCase):
         return sum(row["samples"][0] for row in lacking) / sum(row["samples"][0] for row in rows)
 
     def test_thousands_of_short_children_of_an_older_parent_are_attributed(self):
-        child = self.named("child", "in_child", "-no-pie")
+        child = self.named("child", "in_child", "-no-pie", "-DROUNDS=5000UL")
         parent = self.spawn_waiting(self.build("lives.c", "lives", "-no-pie"), "storm", "2000", child, "0.003")
         self.record_while(parent)
         self.assertLess(self.unattributed("comm:lives,child"), 0.01)

@@ -39,13 +39,12 @@ class MainJob(DaemonCase):
         with self.recording():
             self.run_command("perf", "record", "-o", "perf.data", "-N", "-B", "-e", "cpu-clock", "-F", "3701", "--", "python3-dbg", "-c", PYTHON_WORK)
         listing = self.run_command("perf", "report", "-i", "perf.data", "--stdio", "-n", "--sort=symbol").stdout
+        # Of several names for one address perf may choose another, so those of libc are compared by address.
+        places = self.libc_places()
         theirs = collections.Counter()
         for count, name in re.findall(r"^ +[\d.]+% +(\d+) +\[\.\] (\S+)", listing, re.MULTILINE):
-            theirs[name] += int(count)
-        ours = self.symbols("comm:python3-dbg", "image-exclude:kernel")
-        # Of several names for one address perf may choose another, so those of libc are compared by address.
-        for name in [name for name, _ in theirs.most_common(20) if name not in ours]:
-            ours[name] = ours.pop(self.alias_of(name, ours))
+            theirs[places.get(name, name)] += int(count)
+        ours = self.count_by(lambda row: places.get(row["symbol"], row["symbol"]), "-l", "comm:python3-dbg", "image-exclude:kernel")
 
         our_total, their_total = sum(ours.values()), sum(theirs.values())
         self.assertGreater(min(our_total, their_total), 4000)
@@ -54,10 +53,10 @@ class MainJob(DaemonCase):
             error = math.sqrt(pooled * (1 - pooled) * (1 / our_total + 1 / their_total))
             self.assertAlmostEqual(ours[name] / our_total, theirs[name] / their_total, delta=5 * error, msg=name)
 
-    def alias_of(self, name, ours):
+    def libc_places(self):
         libc = next(row for row in self.report("lib-image:libc.so.6")["rows"])["image_id"]
         table = self.functions(f"/usr/lib/debug/.build-id/{libc[:2]}/{libc[2:]}.debug")
-        return next(alias.split("@")[0] for alias in table if table[alias] == table[name] and alias.split("@")[0] in ours)
+        return {spelling: f"libc+{address:#x}" for name, (address, _) in table.items() for spelling in (name, name.split("@")[0])}
 
     def test_archive_reads_the_same_once_binary_source_and_session_are_gone(self):
         source = shutil.copy(PROGRAMS / "split.c", self.dir)

@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <time.h>
 
-/* Loop rounds between two looks at the clock: enough that looking costs next to nothing. */
+/* Loop rounds between two looks at the clock: enough that looking costs next to nothing. They can take 5 ms. */
+#ifndef ROUNDS
 #define ROUNDS 100000UL
+#endif
 
 static inline double cpu_seconds(void)
 {
