@@ -143,9 +143,11 @@ class ThisMachine(BoardChecks, DaemonCase):
         self.run_command("perf", "record", "-e", "cpu-clock", "-F", "2000", "-o", "perf.data", *options, self.program, seconds, **self.home)
 
     def test_counts_equal_perfs_own(self):
+        # The program alone may never be sampled in the kernel.
+        after_kernel_work = ["sh", "-c", 'dd if=/dev/urandom of=/dev/null bs=1M count=16 && exec "$@"', "sh"]
         for number, options in enumerate([[], ["-a", "-g"], ["--buildid-mmap", "-d", "-R"], ["-e", "{page-faults,task-clock}:S", "--sample-cpu"]]):
             self.session = self.dir / str(number)
-            self.perf_record(*options)
+            self.perf_record(*options, *after_kernel_work)
             self.tool("opimport", "perf.data", **self.home)
             script = self.run_command("perf", "script", "-i", "perf.data", "-G", "-F", "comm,event,ip,sym", **self.home).stdout
             theirs = collections.Counter(re.findall(r"^ *board +cpu-clock\S*: +\w+ (leaf_.)$", script, re.MULTILINE))
