@@ -52,8 +52,9 @@ static struct op_error *refusal(const struct opd_probes *probes, const struct op
 	const char *path = opd_probes_text(probes, probes->files.items[site->file].path);
 
 	if (cause == EMFILE || cause == ENFILE)
-		return op_error_hint(op_fail_errno(cause, "cannot set %zu probes on each CPU", probes->sites.count),
-		                     "Probe fewer functions, or raise ulimit -Hn.");
+		return op_error_hint(
+			op_fail_errno(cause, "cannot set %zu probes twice on each CPU", probes->sites.count),
+			"Probe fewer functions, or raise ulimit -Hn.");
 	return op_error_hint(op_fail_errno(cause, "cannot probe %s at the offset 0x%" PRIx64, path, site->offset),
 	                     cause == EACCES || cause == EPERM ? "Probes need CAP_SYS_ADMIN."
 	                                                       : "The kernel refuses a probe there.");
@@ -70,8 +71,13 @@ static struct op_error *plant(struct opd_probes *probes, struct opd_channels *ch
 	OP_FREE char *path = op_format("/proc/self/fd/%d", file);
 
 	OP_TRY(make_attr(channels, site, path, &attr));
-	for (struct opd_channel *channel = channels->tracking.items + first;
-	     channel < channels->tracking.items + channels->tracking.count; channel++) {
+	uint32_t stack_bytes = attr.sample_stack_user;
+
+	for (size_t turn = probes->cpus > 1 ? 2 * probes->cpus : 1; turn--;) {
+		struct opd_channel *channel = &channels->tracking.items[first + turn % probes->cpus];
+
+		/* A spare record is seldom needed, so it does without the callers. */
+		attr.sample_stack_user = turn < probes->cpus ? stack_bytes : OP_MIN(stack_bytes, sizeof(uint64_t));
 		int fd = opd_perf_open(&attr, -1, (int)channel->layout.cpu);
 		uint64_t id = 0;
 
@@ -89,7 +95,10 @@ static struct op_error *plant(struct opd_probes *probes, struct opd_channels *ch
 		channel->layout.has_cgroup = attr.sample_type & PERF_SAMPLE_CGROUP;
 		OP_TRY(opd_channel_add(channel, fd, channels->plan.ordered_ring));
 		ioctl(fd, PERF_EVENT_IOC_ID, &id);
-		odb_counts_entry(&probes->ids, id, 0)->count = site - probes->sites.items + 1;
+		struct odb_entry *known = odb_counts_entry(&probes->ids, id, 0);
+
+		known->count = site - probes->sites.items + 1;
+		known->weight = turn;
 	}
 	return NULL;
 }
@@ -150,6 +159,7 @@ struct op_error *opd_probes_attach(struct opd_probes *probes, struct opd_channel
 		channels->config->probes.count ? probes->call_event : probes->wait_event;
 	measure_cost(channels, manifest);
 	OP_TRY(op_machine_online_cpus(&cpus));
+	probes->cpus = cpus.count;
 	OP_EACH(cpu, &cpus)
 		*OP_PUSH(&channels->tracking) =
 			(struct opd_channel){ OPD_ORDERED, .layout = { .event = probes->hit_event,

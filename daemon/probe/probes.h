@@ -46,7 +46,9 @@ struct opd_probes {
 	OP_VEC(struct opd_site) sites;
 	struct op_buffer texts; /* each ends with a NUL, and is known by its offset */
 
-	struct odb_counts ids;                      /* from an event's ID to its site plus one, as the count */
+	/* From an event's ID to its site plus one, as the count, and to its turn at a hit, as the weight. */
+	struct odb_counts ids;
+	size_t cpus;                                /* the turns from this one on are the spare events' */
 	uint32_t call_event, wait_event, hit_event; /* the last is one of the others, and has the tallies */
 };
 

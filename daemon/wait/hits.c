@@ -13,7 +13,9 @@ struct story {
 	struct opd_identity who;
 	struct opd_calls calls;
 	struct opd_holds holds;
-	int result; /* at the last place where the innermost call may have ended */
+	int result;                  /* at the last place where the innermost call may have ended */
+	const struct opd_site *site; /* of the last record */
+	uint64_t turn;               /* likewise */
 };
 
 struct opd_hits {
@@ -200,11 +202,17 @@ static void take_hit(struct opd_hits *hits, const struct opd_record *record)
 	const struct opd_site *site = &hits->probes->sites.items[known->count - 1];
 	struct opd_thread *thread = thread_in_scope(hits, record);
 
-	*(thread ? &hits->hits : &hits->foreign_hits) += 1;
+	hits->foreign_hits += !thread && known->weight < hits->probes->cpus;
 	if (!thread)
 		return;
 	struct story *story = opd_by_thread_enter(&hits->stories, record);
+	bool is_same_hit = site == story->site && known->weight > story->turn;
 
+	story->site = site;
+	story->turn = known->weight;
+	if (is_same_hit)
+		return;
+	hits->hits++;
 	opd_unwinding_init(&state,
 	                   record->sample.stack.abi == PERF_SAMPLE_REGS_ABI_32 && arch->narrow ? arch->narrow : arch,
 	                   &record->sample.stack);

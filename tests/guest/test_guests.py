@@ -118,6 +118,7 @@ class AArch64(Booted, Probed, Case):
     objdump = ["aarch64-linux-gnu-objdump"]
     more_jobs = {**Probed.probe_jobs, **recording("narrow", "--event=armv8_pmuv3/cpu_cycles/ --callgraph", "narrow 2.5"),
                  "narrow ptrace": "operf -d /out/narrow-ptrace --sampler=ptrace --callgraph narrow 8",
+                 "moved": "operf -d /out/moved --probe=moved:returns --probe=moved:jumps --buffer-size=8M moved 4000",
                  "offline at first": f"> {ONLINE} 0",
                  "start hotplug": "opctl --session-dir=/out/hotplug --start --event=cpu-clock --separate=cpu",
                  "online": f"> {ONLINE} 1", "moment": "@0 board 0.5", "run hotplug": "@1 first 0.5",
@@ -128,6 +129,7 @@ class AArch64(Booted, Probed, Case):
     @classmethod
     def prepare(cls, guest):
         guest.compile("board.c", "narrow", "-static", compiler="arm-linux-gnueabihf-gcc")
+        guest.compile("moved.c", "moved")
         for name in ["first", "second"]:
             shutil.copy(guest.root / "bin/board", guest.root / "bin" / name)
 
@@ -141,6 +143,11 @@ class AArch64(Booted, Probed, Case):
             self.assert_split("narrow")
             self.assert_paths("narrow", whole=False)
             self.assert_instructions(["arm-linux-gnueabihf-objdump"], self.home / "root/bin/narrow", "narrow")
+
+    def test_a_thread_that_changes_its_cpu_within_a_hit_is_counted_once(self):
+        self.use("moved", "moved")
+        self.assertEqual({name: (row["calls"], row["timed"]) for name, row in self.rows("--calls", "symbol").items()},
+                         {"returns": (4000, 4000), "jumps": (4000, 0)})
 
     def test_a_cpu_is_sampled_when_it_first_comes_online_and_when_it_returns(self):
         self.use("hotplug", "offline at first", "start hotplug", "online", "run hotplug", "offline", "back at once", "run again", "stop hotplug")
