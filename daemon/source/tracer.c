@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -15,10 +16,11 @@
 
 /* On a slow board the ticks come further apart, so that sampling takes at most one part in so many of a CPU. */
 enum { SHARE_OF_A_CPU = 4 };
+enum { LATE_NANOSECONDS = 500000 };
 
 struct tracer {
 	struct opd_tracees tracees;
-	bool sampling, awaits_exec;
+	bool sampling, awaits_exec, preempts;
 	uint64_t last_tick, next_tick, interval;
 	uint64_t spent; /* CPU time since the last tick, on sampling alone: passing signals on costs the same at any
 	                   rate */
@@ -96,6 +98,8 @@ static void tick(struct tracer *tracer, uint64_t now)
 	tracer->interval = OP_MAX(period, tracer->spent * SHARE_OF_A_CPU);
 	uint64_t passed = tracer->last_tick ? now - tracer->last_tick : tracer->interval;
 
+	if (!tracer->preempts && tracer->last_tick && now - tracer->next_tick > LATE_NANOSECONDS)
+		opd_tracees_tally(&tracer->tracees, ODB_INCIDENT, "late tick");
 	tracer->next_tick = (now - tracer->next_tick < period ? tracer->next_tick : now) + tracer->interval;
 	if (tracer->interval > 2 * period)
 		opd_tracees_tally(&tracer->tracees, ODB_INCIDENT, "throttled");
@@ -155,9 +159,24 @@ static void trace(struct tracer *tracer, int socket, int stops)
 	} while (converse(tracer, socket, waits[0].revents));
 }
 
+/*
+ * A tracer that waits for its turn finds a thread where the scheduler took the CPU from it, which is mostly a system
+ * call. So it goes one real-time priority above what it, and a command, inherited.
+ */
+static bool outrank_tracees(void)
+{
+	struct sched_param rank = { 0 };
+
+	sched_getparam(0, &rank);
+	rank.sched_priority++;
+	return sched_setscheduler(0, SCHED_FIFO, &rank) == 0;
+}
+
 void opd_tracer_run(const struct opd_tracer_plan *plan, int socket, int ready)
 {
-	struct tracer tracer = { .tracees.plan = plan, .awaits_exec = plan->awaits_exec };
+	struct tracer tracer = { .tracees.plan = plan,
+		                 .awaits_exec = plan->awaits_exec,
+		                 .preempts = outrank_tracees() };
 	sigset_t children;
 
 	sigemptyset(&children);

@@ -32,9 +32,22 @@ class Ptrace(BoardChecks, DaemonCase):
         # The threads' own look at the clock is where the scheduler likes to preempt them.
         self.assertGreater(symbols["light"] + symbols["heavy"] + symbols["clock_gettime"], 0.95 * sum(symbols.values()))
 
-    def test_threads_count_in_full_where_the_tracer_shares_their_only_cpu(self):
-        self.trace(self.build("split.c", "split"), "0.15", "4", preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))
+    def trace_on_one_cpu(self, *prefix):
+        """Under the batch policy, a process that wakes never preempts another."""
+        self.trace(self.build("split.c", "split"), "0.15", "4", start_new_session=True,
+                   prefix=["taskset", "-c", str(min(os.sched_getaffinity(0))), "chrt", "--batch", "0", *prefix])
+
+    def test_threads_count_in_full_and_where_they_run_if_the_tracer_shares_their_only_cpu(self):
+        if self.run_command("chrt", "--fifo", "1", "true", status=None).returncode:
+            self.skipTest("real-time priority is not allowed here")
+        self.trace_on_one_cpu()
         self.assert_spun(self.seconds_in("light,heavy"), 0.6, rate=1)
+        self.assertGreater(self.seconds_in("light,heavy"), 0.8 * self.weights().total() / 1e9)
+
+    def test_a_tracer_that_may_not_preempt_counts_in_full_and_tells_of_its_late_ticks(self):
+        self.trace_on_one_cpu("prlimit", "--rtprio=0", "setpriv", "--bounding-set=-sys_nice")
+        self.assert_spun(self.weights().total() / 1e9, 0.6, rate=1)
+        self.assertRegex(self.tool("opreport").stdout, r"late tick \d+ times")
 
     def test_a_library_that_takes_anothers_place_gets_its_own_samples(self):
         self.trace(self.build("loader.c", "loader"), "0.2", self.library("liba.so", "in_a"), self.library("libb.so", "in_b"))
