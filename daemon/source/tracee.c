@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -132,20 +133,40 @@ void opd_tracee_report_exec(struct opd_tracees *tracees, struct opd_tracee *trac
 	report_maps(tracees, tracee, &maps);
 }
 
-/* A thread that has spent half of the time waiting for a CPU gets every other sample, as it would from a timer. */
+static struct opd_cpu_times read_times(const struct opd_tracee *tracee)
+{
+	OP_FREE char *text = read_about(tracee->tid, "schedstat");
+	char *rest = text;
+	uint64_t ran = text ? strtoull(rest, &rest, 10) : 0;
+
+	return (struct opd_cpu_times){ ran, text ? strtoull(rest, NULL, 10) : 0 };
+}
+
+void opd_tracee_note_tick(struct opd_tracee *tracee, uint64_t due)
+{
+	tracee->at_tick = read_times(tracee);
+	tracee->displaced_at = (int)tracee->cpu == sched_getcpu() ? due : 0;
+}
+
+/*
+ * A thread that has spent half of the time waiting for a CPU gets every other sample, as it would from a timer. Only a
+ * tick that found it on one pays them out: where the scheduler preempts a thread is mostly a system call.
+ */
 static uint64_t samples_owed(struct opd_tracee *tracee, uint64_t interval)
 {
-	OP_FREE char *times = read_about(tracee->tid, "schedstat");
-	char *rest = times;
-	uint64_t ran = times ? strtoull(rest, &rest, 10) : 0, waited = times ? strtoull(rest, NULL, 10) : 0;
-	uint64_t running = ran - tracee->ran, runnable = running + (waited - tracee->waited);
+	uint64_t tracers_turn = tracee->displaced_at ? op_now(CLOCK_MONOTONIC) - tracee->displaced_at : 0;
+	struct opd_cpu_times times = read_times(tracee);
+	bool was_on_cpu = times.waited - tracee->at_tick.waited <= tracers_turn;
+	uint64_t running = times.ran - tracee->at_stop.ran;
+	uint64_t runnable = running + (times.waited - tracee->at_stop.waited);
 	double time = (double)tracee->runnable * (runnable ? (double)running / (double)runnable : 1);
 
 	/* After a late tick, it may have slept for most of that time. */
-	tracee->credit += OP_MIN(time, (double)OP_MAX(running, interval)) / (double)interval;
-	tracee->ran = ran;
-	tracee->waited = waited;
+	tracee->credit += OP_MIN(time, (double)OP_MAX(running, was_on_cpu ? interval : 0)) / (double)interval;
+	tracee->at_stop = times;
 	tracee->runnable = 0;
+	if (!was_on_cpu)
+		return 0;
 	uint64_t owed = (uint64_t)(tracee->credit + 0.5);
 
 	tracee->credit -= (double)owed;

@@ -5,14 +5,19 @@
 #include "daemon/source/tracer.h"
 #include "daemon/track/procfs.h"
 
+struct opd_cpu_times {
+	uint64_t ran, waited; /* on a CPU and for one; a wait counts once it is over */
+};
+
 struct opd_tracee {
 	uint32_t pid, tid, cpu;
 	char comm[16];
 	bool is_interrupted;
-	uint64_t ran, waited; /* on a CPU and for one, at its last stop */
-	uint64_t runnable;    /* the time of the ticks since then that found it so */
-	double credit;        /* the samples that it is owed */
-	uint64_t code_hash;   /* of its process's mappings as last reported; the same in all of its threads */
+	struct opd_cpu_times at_stop, at_tick; /* its last stop, and the tick that interrupted it */
+	uint64_t displaced_at;                 /* when that tick was due, if the tracer ran on its CPU */
+	uint64_t runnable;                     /* the time of the ticks since its last stop that found it so */
+	double credit;                         /* the samples that it is owed */
+	uint64_t code_hash; /* of its process's mappings as last reported; the same in all of its threads */
 };
 
 struct opd_tracees {
@@ -29,6 +34,8 @@ void opd_tracee_remove(struct opd_tracees *tracees, uint32_t tid);
 
 /* Or waiting for a CPU, as it must be where the tracer has taken the only one. */
 bool opd_tracee_is_running(struct opd_tracees *tracees, struct opd_tracee *tracee);
+/* Just before a tick interrupts it. */
+void opd_tracee_note_tick(struct opd_tracee *tracee, uint64_t due);
 /* These two need it stopped. */
 void opd_tracee_report_exec(struct opd_tracees *tracees, struct opd_tracee *tracee);
 void opd_tracee_sample(struct opd_tracees *tracees, struct opd_tracee *tracee, uint64_t interval);

@@ -96,19 +96,23 @@ static void tick(struct tracer *tracer, uint64_t now)
 	uint64_t period = tracer->tracees.plan->period, before = op_now(CLOCK_THREAD_CPUTIME_ID);
 
 	tracer->interval = OP_MAX(period, tracer->spent * SHARE_OF_A_CPU);
-	uint64_t passed = tracer->last_tick ? now - tracer->last_tick : tracer->interval;
+	uint64_t due = tracer->next_tick, passed = tracer->last_tick ? now - tracer->last_tick : tracer->interval;
+	bool shares_cpu = false;
 
-	if (!tracer->preempts && tracer->last_tick && now - tracer->next_tick > LATE_NANOSECONDS)
-		opd_tracees_tally(&tracer->tracees, ODB_INCIDENT, "late tick");
-	tracer->next_tick = (now - tracer->next_tick < period ? tracer->next_tick : now) + tracer->interval;
+	tracer->next_tick = (now - due < period ? due : now) + tracer->interval;
 	if (tracer->interval > 2 * period)
 		opd_tracees_tally(&tracer->tracees, ODB_INCIDENT, "throttled");
 	OP_EACH(tracee, &tracer->tracees) {
-		if (!tracee->is_interrupted && opd_tracee_is_running(&tracer->tracees, tracee))
+		if (!tracee->is_interrupted && opd_tracee_is_running(&tracer->tracees, tracee)) {
+			opd_tracee_note_tick(tracee, due);
+			shares_cpu |= tracee->displaced_at != 0;
 			tracee->is_interrupted = request(PTRACE_INTERRUPT, tracee->tid, 0) == 0;
+		}
 		/* It stops only once it has a CPU, which may be several ticks later. */
 		tracee->runnable += tracee->is_interrupted ? passed : 0;
 	}
+	if (shares_cpu && !tracer->preempts && tracer->last_tick && now - due > LATE_NANOSECONDS)
+		opd_tracees_tally(&tracer->tracees, ODB_INCIDENT, "late tick");
 	tracer->last_tick = now;
 	tracer->spent = op_now(CLOCK_THREAD_CPUTIME_ID) - before;
 }

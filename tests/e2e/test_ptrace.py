@@ -27,25 +27,27 @@ class Ptrace(BoardChecks, DaemonCase):
 
     def test_threads_that_share_a_cpu_count_for_their_own_time_and_sleepers_not_at_all(self):
         self.trace("sh", "-c", f"sleep 0.3; taskset -c {min(os.sched_getaffinity(0))} {self.build('split.c', 'split')} 0.3 4")
-        symbols = self.symbols()
         self.assert_spun(self.seconds_in("light,heavy"), 1.2, rate=1)
-        # The threads' own look at the clock is where the scheduler likes to preempt them.
-        self.assertGreater(symbols["light"] + symbols["heavy"] + symbols["clock_gettime"], 0.95 * sum(symbols.values()))
+        # An interrupt that is slow to reach another CPU finds the thread at its next look at the clock.
+        self.assertGreater(self.seconds_in("light,heavy,clock_gettime"), 0.95 * self.weights().total() / 1e9)
 
-    def trace_on_one_cpu(self, *prefix):
-        """Under the batch policy, a process that wakes never preempts another."""
-        self.trace(self.build("split.c", "split"), "0.15", "4", start_new_session=True,
+    def trace_on_one_cpu(self, frequency, seconds, prefix=()):
+        """Four threads that spin for that long in all. Under the batch policy, a process that wakes never preempts another."""
+        self.trace(f"--frequency={frequency}", self.build("split.c", "split"), str(seconds / 4), "4", start_new_session=True,
                    prefix=["taskset", "-c", str(min(os.sched_getaffinity(0))), "chrt", "--batch", "0", *prefix])
 
     def test_threads_count_in_full_and_where_they_run_if_the_tracer_shares_their_only_cpu(self):
         if self.run_command("chrt", "--fifo", "1", "true", status=None).returncode:
             self.skipTest("real-time priority is not allowed here")
-        self.trace_on_one_cpu()
-        self.assert_spun(self.seconds_in("light,heavy"), 0.6, rate=1)
-        self.assertGreater(self.seconds_in("light,heavy"), 0.8 * self.weights().total() / 1e9)
+        # At the lower rate, the threads take the CPU from each other between two ticks.
+        for frequency, seconds in [(997, 0.6), (97, 2)]:
+            self.trace_on_one_cpu(frequency, seconds)
+            spun = self.seconds_in("light,heavy")
+            self.assert_spun(spun, seconds, rate=1)
+            self.assertGreater(spun, 0.8 * self.weights().total() / 1e9)
 
     def test_a_tracer_that_may_not_preempt_counts_in_full_and_tells_of_its_late_ticks(self):
-        self.trace_on_one_cpu("prlimit", "--rtprio=0", "setpriv", "--bounding-set=-sys_nice")
+        self.trace_on_one_cpu(997, 0.6, prefix=["prlimit", "--rtprio=0", "setpriv", "--bounding-set=-sys_nice"])
         self.assert_spun(self.weights().total() / 1e9, 0.6, rate=1)
         self.assertRegex(self.tool("opreport").stdout, r"late tick \d+ times")
 
